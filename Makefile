@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export KEDRO_DISABLE_TELEMETRY := 1
+
+.PHONY: run test lint setup benchmarks lock
+
+run: setup  ## The demo, end to end.
+	$(BIN)/kedro run --env demo
+
+test: setup
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(PYTEST_OPTIONS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: .venv/.installed
+
+.venv/.installed: requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+benchmarks: setup  ## Run it on a quiet machine.
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[benchmarks]"
+	$(BIN)/python -m benchmarks $(ONLY)
+
+# PyTorch pins its own CUDA libraries, so they are left out: a CPU build then installs none.
+lock:  ## Needs uv.
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header \
+		--no-annotate --quiet --output-file requirements.lock $(LOCK_OPTIONS)
+	awk '/^nvidia-ml-py/ || !/^(nvidia-|cuda-|triton)/' requirements.lock > .lock && mv .lock requirements.lock

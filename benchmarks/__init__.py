@@ -1,0 +1,1 @@
+"""floodwatch beside its peers, in one run. Use a quiet machine."""

@@ -1,0 +1,19 @@
+"""`python -m benchmarks [NAME...]` prints each figure beside its peer's and its target."""
+
+import platform
+import sys
+from importlib import import_module
+
+from joblib import cpu_count
+
+NAMES = ("prediction", "ingest")
+
+if __name__ == "__main__":
+    chosen = sys.argv[1:] or NAMES
+    if unknown := set(chosen) - set(NAMES):
+        sys.exit(f"There is no benchmark {unknown.pop()!r}. Choices: {', '.join(NAMES)}.")
+    print(f"{platform.platform()}, {cpu_count()} cores")
+    for name in chosen:
+        module = import_module(f"benchmarks.{name}")
+        print(f"\n## {name}: {module.__doc__.splitlines()[0]}", flush=True)
+        module.main()

@@ -1,0 +1,2 @@
+# Where a study keeps its data: a folder, or any fsspec URL.
+root: data

@@ -1,0 +1,1 @@
+"""Ways to make rare classes count: weights, copies and made rows."""

@@ -1,0 +1,8 @@
+"""The balancers by name. To add one, write its function, list it here and give it settings."""
+
+BALANCERS = {
+    "none": "floodwatch.balancing.simple.leave_alone",
+    "weights": "floodwatch.balancing.simple.weigh",
+    "copies": "floodwatch.balancing.simple.copy",
+    "smote": "floodwatch.balancing.smote.interpolate",
+}

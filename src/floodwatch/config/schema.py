@@ -1,0 +1,149 @@
+"""The shape and limits of every setting. Defaults and meanings are in conf/base/parameters.yml."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Task = Literal["binary", "ddos3", "ddos12", "ddos_types", "category", "all"]
+RoleName = Literal["feature", "category", "label", "address", "port", "clock", "identifier"]
+Scaler = Literal[
+    "none", "log", "minmax", "signed_minmax", "standard", "log_minmax", "log_standard", "quantile"
+]
+
+
+def within(**limits: float) -> Any:
+    """Limits on a field (ge, gt, le, lt, min_length), in a form that needs no pydantic import."""
+    return field(metadata=limits)
+
+
+@dataclass(frozen=True)
+class Data:
+    path: str | None
+    label: str | None
+    benign: str | None
+    layout: str | None
+    roles: dict[str, RoleName]
+    encoding: str
+    decimal: Literal["point", "comma"] | None
+    merge_windows: bool
+    sampling: Literal["natural", "balanced"]
+    second_path: str | None
+    unseen_attacks: list[str]
+    max_bad_share: float = within(ge=0, le=1)
+    max_rows: int | None = within(ge=20)
+    min_class_rows: int = within(ge=5)
+    simulated_rows: int = within(ge=500)
+    seed: int = within(ge=0)
+
+
+@dataclass(frozen=True)
+class Features:
+    keep_leaks: bool
+    audit: bool
+    max_categories: int = within(ge=1, le=256)
+
+
+@dataclass(frozen=True)
+class Split:
+    method: Literal["folds", "holdout", "file", "time"]
+    folds: int = within(ge=2, le=20)
+    test_share: float = within(gt=0, le=0.8)
+    validation_share: float = within(gt=0, le=0.5)
+
+
+@dataclass(frozen=True)
+class Weights:
+    power: float = within(gt=0, le=1)
+
+
+@dataclass(frozen=True)
+class Growth:
+    """How far a balancer grows the smaller classes."""
+
+    rare_share: float = within(gt=0, le=1)
+    ratio: float | None = within(gt=0)
+    max_new_rows: int = within(ge=1)
+
+
+@dataclass(frozen=True)
+class Smote:
+    neighbours: int = within(ge=1)
+
+
+@dataclass(frozen=True)
+class Balancers:
+    growth: Growth
+    weights: Weights
+    smote: Smote
+
+
+@dataclass(frozen=True)
+class Selectors:
+    pass
+
+
+@dataclass(frozen=True)
+class Tree:
+    scaler: Scaler
+    criterion: Literal["gini", "entropy"]
+    max_depth: int | None = within(ge=1)
+    min_leaf_rows: int = within(ge=1)
+
+
+@dataclass(frozen=True)
+class BagDT(Tree):
+    trees: int = within(ge=1)
+    column_share: float = within(gt=0, le=1)
+
+
+@dataclass(frozen=True)
+class Models:
+    bagdt: BagDT
+    tree: Tree
+
+
+@dataclass(frozen=True)
+class PowerModel:
+    """Watts, from how busy the machine is."""
+
+    base_watts: float = within(ge=0)
+    watts_per_cpu_percent: float = within(ge=0)
+    watts_per_gpu_percent: float = within(ge=0)
+    watts_per_memory_percent: float = within(ge=0)
+
+
+@dataclass(frozen=True)
+class Energy:
+    source: Literal["best", "calibrated", "cpu_time", "paper"]
+    calibration: str
+    paper: PowerModel
+    watts_per_core: float = within(gt=0)
+    grid_grams_per_kwh: float = within(ge=0)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a training pipeline runs."""
+
+    models: list[str] = within(min_length=1)
+    balancers: list[str] = within(min_length=1)
+    selectors: list[str] = within(min_length=1)
+    seeds: int = within(ge=1, le=100)
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Data
+    datasets: dict[str, Data]
+    features: Features
+    split: Split
+    pipeline: dict[str, Work]
+    balancer: Balancers
+    selector: Selectors
+    model: Models
+    energy: Energy
+    task: list[Task] = within(min_length=1)
+    models: list[str] | None = within(min_length=1)
+    balancers: list[str] | None = within(min_length=1)
+    selectors: list[str] | None = within(min_length=1)
+    seeds: int | None = within(ge=1, le=100)
+    cores: int | None = within(ge=1)

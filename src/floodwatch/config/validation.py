@@ -1,0 +1,95 @@
+"""Turn raw parameters into checked settings, or say which one is wrong."""
+
+import codecs
+import re
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+
+from floodwatch.config.defaults import merge
+from floodwatch.config.schema import Settings
+from floodwatch.errors import UserError, suggest
+
+
+def validate_settings(parameters: Mapping[str, Any]) -> Settings:
+    raw = dict(parameters)
+    if isinstance(raw.get("datasets"), Mapping) and isinstance(raw.get("data"), Mapping):
+        # A named dataset states only how it differs from `data`.
+        raw["datasets"] = {
+            name: merge(raw["data"], own if isinstance(own, Mapping) else {"path": own})
+            for name, own in raw["datasets"].items()
+        }
+    settings: Settings = validate(Settings, raw)
+    for name in settings.datasets:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise UserError(f"datasets.{name}: use letters, digits, _ . and - in a dataset's name.")
+    for data in (settings.data, *settings.datasets.values()):
+        try:
+            codecs.lookup(data.encoding)
+        except LookupError:
+            raise UserError(
+                f"data.encoding: {data.encoding!r} is not an encoding. Try utf-8, utf-16 or cp1252."
+            ) from None
+    return settings
+
+
+def validate(kind: Any, raw: Any, section: str = "") -> Any:
+    """Check one section of the settings against its dataclass."""
+    prefix = (section,) if section else ()
+    try:
+        return TypeAdapter(kind).validate_python(_tidy(kind, raw, prefix))
+    except ValidationError as error:
+        problems = [
+            f"Setting {'.'.join(str(part) for part in (*prefix, *problem['loc']))}: "
+            + (
+                "it is missing."
+                if problem["type"] == "missing"
+                else f"{problem['msg']}, not {problem['input']!r}."
+            )
+            for problem in error.errors()[:5]
+        ]
+        raise UserError("\n".join(problems)) from None
+
+
+def _tidy(kind: Any, value: Any, path: tuple[str, ...]) -> Any:
+    """Refuse unknown keys, and undo what `--params` does to lists and to text like `1`."""
+    if value is None:
+        return None
+    if isinstance(kind, UnionType):
+        kind = get_args(kind)[0]
+    if is_dataclass(kind):
+        return _tidy_section(kind, value, path)
+    if get_origin(kind) is dict and isinstance(value, Mapping):
+        inner = get_args(kind)[1]
+        return {str(key): _tidy(inner, item, (*path, str(key))) for key, item in value.items()}
+    if get_origin(kind) is list and not isinstance(value, Mapping):
+        items = value if isinstance(value, list | tuple) else str(value).split("+")
+        return [_tidy(get_args(kind)[0], item, path) for item in items]
+    if kind is str and isinstance(value, int | float):
+        return str(value)
+    if kind in (int, float) and isinstance(value, bool):
+        return str(value)  # So that it is refused, and not read as 0 or 1.
+    return value
+
+
+def _tidy_section(kind: Any, value: Any, path: tuple[str, ...]) -> dict[str, Any]:
+    names = [each.name for each in fields(kind)]
+    if not isinstance(value, Mapping):
+        section = ".".join(path)
+        plural = f" To choose what runs, set {section}s={value}." if section in _CHOSEN else ""
+        raise UserError(
+            f"Setting {section} is a group, such as {section}.{names[0]}, and takes no value "
+            f"of its own.{plural}"
+        )
+    for key in value:
+        if key not in names:
+            where = ".".join((*path, str(key)))
+            raise UserError(f"There is no setting {where}. {suggest(str(key), names)}")
+    hints = get_type_hints(kind)
+    return {key: _tidy(hints[key], item, (*path, key)) for key, item in value.items()}
+
+
+_CHOSEN = ("model", "balancer", "selector")

@@ -1,0 +1,33 @@
+"""A meter to put around any code."""
+
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from floodwatch.config.defaults import default_section
+from floodwatch.energy.idle import measure_idle
+from floodwatch.energy.pricing import Cost, Tariff, load_calibration
+from floodwatch.energy.recorder import Recorder
+
+_idle_once = cache(measure_idle)
+
+
+class Meter(Recorder):
+    """What a block of code costs, with the figure's source.
+
+        with Meter() as meter:
+            work()
+        print(meter.cost.joules, meter.cost.source)
+
+    `gpus` lists the UUIDs of the GPUs to count, by default all. Other keywords change the
+    `energy` settings. Where there are counters, the first meter waits a moment to measure idle.
+    """
+
+    def __init__(self, gpus: Collection[str] | None = None, **changes: Any) -> None:
+        super().__init__(gpus)
+        settings = default_section("energy", **changes)
+        self.tariff = Tariff(settings, _idle_once(), load_calibration(settings))
+
+    @property
+    def cost(self) -> Cost:
+        return self.tariff.cost(self.reading)

@@ -1,0 +1,27 @@
+"""The error for mistakes that the user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+import click
+
+
+class UserError(click.ClickException):
+    """Names the file, line or setting and what to do. It prints without a traceback."""
+
+    exit_code = 2
+
+
+def name_some(names: Iterable[object], most: int = 8) -> str:
+    """List the first few names, and count the rest."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Say which choice was probably meant, and what the choices are."""
+    known = list(choices)
+    close = get_close_matches(word, known, n=1)
+    hint = f"Did you mean {close[0]!r}? " if close else ""
+    return f"{hint}Choices: {name_some(known, 20)}."

@@ -1,0 +1,91 @@
+"""Give each row a part: training, validation or test. Rows of one group stay together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from floodwatch.config.schema import Split
+
+TRAINING, VALIDATION, TEST = 0, 1, 2
+UNSEEN = 3  # An attack that is held out of training altogether.
+
+
+@dataclass(frozen=True)
+class RowFacts:
+    """What a split may go by, for each row."""
+
+    targets: np.ndarray
+    groups: np.ndarray
+    labels: np.ndarray  # The finest ones.
+    files: np.ndarray
+    times: np.ndarray | None = None
+
+
+def fold_count(split: Split) -> int:
+    return split.folds if split.method == "folds" else 1
+
+
+def assign_parts(facts: RowFacts, split: Split, seed: int, fold: int) -> np.ndarray:
+    groups = np.unique(facts.groups, return_inverse=True)[1]
+    draws = np.random.default_rng(seed).random(groups.max() + 1)[groups]
+    if split.method == "time":
+        assert facts.times is not None
+        place = _places(groups, facts.labels, facts.times)
+        test_from = 1 - split.test_share
+        validation_from = test_from * (1 - split.validation_share)
+        return np.digitize(place, [validation_from, test_from]).astype(np.int8)
+    if split.method == "file":
+        is_test = _whole_files(facts, groups, split.test_share, seed)
+    elif split.method == "holdout":
+        is_test = _places(groups, facts.targets, draws) >= 1 - split.test_share
+    else:
+        is_test = (_places(groups, facts.targets, draws) * split.folds).astype(int) == fold
+    parts = np.where(is_test, TEST, TRAINING).astype(np.int8)
+    rest = np.flatnonzero(~is_test)
+    if len(rest):
+        draws = np.random.default_rng([seed, fold + 1]).random(groups.max() + 1)[groups]
+        place = _places(groups[rest], facts.targets[rest], draws[rest])
+        parts[rest[place < split.validation_share]] = VALIDATION
+    return parts
+
+
+def _places(groups: np.ndarray, strata: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Where each row's group falls within its stratum, from 0 to 1, when sorted by `order`.
+
+    A group that spans several strata counts toward its rarest.
+    """
+    by_rarity = np.argsort(np.bincount(strata)[strata], kind="stable")
+    _, first, index, sizes = np.unique(
+        groups[by_rarity], return_index=True, return_inverse=True, return_counts=True
+    )
+    leaders = by_rarity[first]
+    ranked = np.lexsort((order[leaders], strata[leaders]))
+    stratum, size = strata[leaders][ranked], sizes[ranked]
+    totals = np.bincount(stratum, size)
+    middle = np.cumsum(size) - size / 2 - (np.cumsum(totals) - totals)[stratum]
+    of_group = np.empty(len(leaders))
+    of_group[ranked] = middle / totals[stratum]
+    places = np.empty(len(groups))
+    places[by_rarity] = of_group[index]
+    return places
+
+
+def _whole_files(facts: RowFacts, groups: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """Test on a share of each class's files, at least one; a file counts for its rarest class."""
+    rarity = np.bincount(facts.targets)
+    files_of: dict[int, list[int]] = {}
+    for file in np.unique(facts.files):
+        present = np.unique(facts.targets[facts.files == file])
+        files_of.setdefault(present[rarity[present].argmin()], []).append(file)
+    random = np.random.default_rng(seed)
+    tested = [
+        file
+        for files in files_of.values()
+        for file in random.permutation(files)[
+            : min(len(files) - 1, max(1, round(share * len(files))))
+        ]
+    ]
+    if not tested:  # Each file has a rarest class of its own.
+        tested = list(random.permutation(np.unique(facts.files))[1:2])
+    # A row that repeats another file's follows it, so that no test row was trained on.
+    return np.isin(facts.files, tested)[np.unique(groups, return_index=True)[1]][groups]

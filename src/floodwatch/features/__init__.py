@@ -1,0 +1,1 @@
+"""Columns: cleaning, the leak audit, selection, and encoding for a model."""

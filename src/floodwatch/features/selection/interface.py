@@ -1,0 +1,17 @@
+"""What every selector provides: a function of training rows, settings, a seed and threads."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from floodwatch.features.rows import Rows
+
+
+@dataclass(frozen=True)
+class Selection:
+    columns: list[str]
+    pca: float | None = None  # The share of variance that the model's own PCA is to keep.
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+def keep_all(rows: Rows, settings: None, seed: int, threads: int) -> Selection:
+    return Selection(list(rows.columns))

@@ -1,0 +1,45 @@
+"""What every classifier provides. A learner is a function from `Training` to `Learned`."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+
+class Predictor(Protocol):
+    """A trained classifier of encoded rows, made of nothing but arrays and JSON."""
+
+    def probabilities(self, values: np.ndarray, threads: int) -> np.ndarray: ...
+
+    def labels(self, values: np.ndarray, threads: int) -> np.ndarray: ...
+
+    def to_stored(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]: ...
+
+    @classmethod
+    def from_stored(cls, arrays: dict[str, np.ndarray], facts: dict[str, Any]) -> Self: ...
+
+
+@dataclass(frozen=True)
+class Training:
+    """All that a learner may see. Test rows are not here."""
+
+    values: np.ndarray
+    targets: np.ndarray
+    class_weights: np.ndarray | None
+    validation_values: np.ndarray
+    validation_targets: np.ndarray
+    class_count: int  # A class may have no training row.
+    seed: int
+    threads: int
+    checkpoint: Path | None = None  # Where long training may keep its state between runs.
+
+    @property
+    def row_weights(self) -> np.ndarray | None:
+        return None if self.class_weights is None else self.class_weights[self.targets]
+
+
+@dataclass(frozen=True)
+class Learned:
+    predictor: Predictor
+    details: dict[str, Any] = field(default_factory=dict)  # For the report, as JSON.

@@ -1,0 +1,75 @@
+"""A trained model, whole: it takes raw rows, and is stored as one file of arrays and JSON."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.numpy
+
+from floodwatch.config.plugins import load
+from floodwatch.features.encoding import Encoder
+from floodwatch.models.interface import Predictor
+from floodwatch.models.registry import PREDICTORS
+from floodwatch.storage.files import check_format
+
+MODEL_FILE = "model.safetensors"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Model:
+    columns: tuple[str, ...]
+    classes: tuple[str, ...]
+    encoder: Encoder
+    predictor: Predictor
+
+    def probabilities(self, values: np.ndarray, threads: int = 1) -> np.ndarray:
+        """For each row of raw values, in the order of `columns`, each class's probability."""
+        return self.predictor.probabilities(self._encode(values), threads)
+
+    def labels(self, values: np.ndarray, threads: int = 1) -> np.ndarray:
+        """For each row, the index of its likeliest class."""
+        return self.predictor.labels(self._encode(values), threads)
+
+    def _encode(self, values: np.ndarray) -> np.ndarray:
+        values = np.ascontiguousarray(values, np.float32)
+        if values.ndim != 2 or values.shape[1] != len(self.columns):
+            raise ValueError(f"Expected rows of {len(self.columns)} columns, not {values.shape}")
+        return self.encoder.transform(values)
+
+    def to_bytes(self) -> bytes:
+        arrays, facts = self.predictor.to_stored()
+        header = {
+            "format": FORMAT,
+            "columns": self.columns,
+            "classes": self.classes,
+            "predictor": type(self.predictor).__name__,
+            "facts": facts,
+        }
+        parts = {"encoder": self.encoder.arrays(), "predictor": arrays}
+        return safetensors.numpy.save(
+            {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+            | {
+                f"{part}.{name}": np.array(array, order="C")
+                for part, named in parts.items()
+                for name, array in named.items()
+            }
+        )
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Model":
+        arrays = safetensors.numpy.load(content)
+        header = json.loads(arrays["header"].tobytes())
+        check_format("This model", header["format"], FORMAT)
+
+        def part(prefix: str) -> dict[str, np.ndarray]:
+            return {
+                name.removeprefix(prefix): array.copy()
+                for name, array in arrays.items()
+                if name.startswith(prefix)
+            }
+
+        kind = load(PREDICTORS[header["predictor"]])
+        predictor = kind.from_stored(part("predictor."), header["facts"])
+        encoder = Encoder(**part("encoder."))
+        return cls(tuple(header["columns"]), tuple(header["classes"]), encoder, predictor)

@@ -1,0 +1,64 @@
+"""Train any registered model on rows in the table's units."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from floodwatch.config.plugins import load
+from floodwatch.features.encoding import fit_encoder
+from floodwatch.features.rows import Rows
+from floodwatch.models.interface import Training
+from floodwatch.models.model import Model
+from floodwatch.models.registry import ModelEntry
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A model and all that it is trained with, but the rows."""
+
+    entry: ModelEntry
+    settings: Any
+    max_categories: int
+    seed: int
+    pca: float | None = None
+
+
+def train_model(
+    recipe: Recipe,
+    training: Rows,
+    validation: Rows,
+    classes: tuple[str, ...],
+    *,
+    made: Rows | None = None,
+    class_weights: np.ndarray | None = None,
+    threads: int = 1,
+    checkpoint: Path | None = None,
+) -> tuple[Model, dict[str, Any]]:
+    """The model, and its learner's details. `made` rows are learned from, but scale nothing."""
+    learn = load(recipe.entry.learner)
+    # PCA of unscaled columns would find only the one with the largest units.
+    unscaled_pca = recipe.pca and recipe.settings.scaler == "none"
+    scaler = "log_standard" if unscaled_pca else recipe.settings.scaler
+    with threadpool_limits(threads):
+        encoder = fit_encoder(
+            training, scaler, recipe.max_categories, not recipe.entry.takes_missing, recipe.pca
+        )
+        values, targets = training.values, training.targets
+        if made is not None and len(made):
+            values, targets = np.vstack([values, made.values]), np.r_[targets, made.targets]
+        seen = Training(
+            encoder.transform(values),
+            targets,
+            class_weights,
+            encoder.transform(validation.values),
+            validation.targets,
+            len(classes),
+            recipe.seed,
+            threads,
+            checkpoint,
+        )
+        learned = learn(seen, recipe.settings)
+    return Model(training.columns, classes, encoder, learned.predictor), learned.details

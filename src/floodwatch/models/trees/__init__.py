@@ -1,0 +1,1 @@
+"""Tree ensembles: scikit-learn grows them, and one compiled vote predicts."""

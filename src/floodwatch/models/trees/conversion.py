@@ -1,0 +1,61 @@
+"""From scikit-learn's trees to ours, keeping its exact treatment of thresholds and gaps."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from floodwatch.models.trees.forest import Forest, Tree
+
+
+def flatten(
+    left: np.ndarray,
+    right: np.ndarray,
+    columns: np.ndarray,
+    thresholds: np.ndarray,
+    missing_left: np.ndarray,
+    votes: np.ndarray,
+    classes: np.ndarray,
+) -> Tree:
+    """A tree from arrays by node. A leaf's `left` is not positive; `votes` is nodes by `classes`."""
+    levels = [np.zeros(1, np.int64)]
+    while len(splits := levels[-1][left[levels[-1]] > 0]):
+        levels.append(np.column_stack([left[splits], right[splits]]).ravel())
+    order = np.concatenate(levels)
+    is_split = left[order] > 0
+    splits, leaf_votes = order[is_split], votes[order[~is_split]]
+    tests = np.zeros(len(order), np.int64)
+    tests[is_split] = 1 + 2 * columns[splits] + (missing_left[splits] == 0)
+    cast = leaf_votes != 0
+    cast[~cast.any(axis=1), 0] = True
+    cut = _rounded_down(thresholds[splits])
+    return Tree(tests, cut, cast.sum(axis=1), classes[np.nonzero(cast)[1]], leaf_votes[cast])
+
+
+def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
+    """Rounding to the nearest float32 would move a row that lies on the threshold."""
+    largest = np.finfo(np.float32).max
+    exact = np.clip(thresholds, -largest, largest)
+    near = exact.astype(np.float32)
+    return np.where(near > exact, np.nextafter(near, -largest), near)
+
+
+def from_decision_tree(
+    estimator: Any, classes: np.ndarray, votes: np.ndarray | None = None
+) -> Tree:
+    """By default a leaf votes its class shares."""
+    tree = estimator.tree_
+    return flatten(
+        tree.children_left,
+        tree.children_right,
+        tree.feature,
+        tree.threshold,
+        tree.missing_go_to_left,
+        tree.value[:, 0] if votes is None else votes,
+        classes,
+    )
+
+
+def from_bagged(estimators: Sequence[Any], classes: np.ndarray, class_count: int) -> Forest:
+    trees = [from_decision_tree(estimator, classes) for estimator in estimators]
+    return Forest.of(trees, np.zeros(class_count), estimators[0].n_features_in_, "share")

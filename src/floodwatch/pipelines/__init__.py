@@ -1,0 +1,1 @@
+"""Kedro wiring: a folder per pipeline, and the hooks and datasets that they share."""

@@ -1,0 +1,130 @@
+"""The catalog's datasets: the store, manifests of its artifacts, and the plain output files."""
+
+import json
+from collections.abc import Mapping
+from glob import escape
+from pathlib import PurePosixPath
+from typing import Any
+
+import fsspec
+import pandas as pd
+from kedro.io import AbstractDataset, AbstractVersionedDataset, Version
+from kedro_datasets.pandas.csv_dataset import CSVDataset
+
+from floodwatch.errors import UserError
+from floodwatch.reporting.spreadsheets import to_csv
+from floodwatch.storage.files import check_format, to_json, write_whole
+from floodwatch.storage.store import Artifact, Store
+
+_MANIFEST_FORMAT = 1
+
+
+class StoreDataset(AbstractDataset[None, Store]):
+    def __init__(
+        self, path: str, credentials: dict[str, Any] | None = None, metadata: Any = None
+    ) -> None:
+        self._store, self.metadata = Store(path, credentials or {}), metadata
+
+    def load(self) -> Store:
+        return self._store
+
+    def save(self, data: None) -> None:
+        raise NotImplementedError("Steps write to the store; it is no node's output")
+
+    def _describe(self) -> dict[str, Any]:
+        return {"path": self._store.url}
+
+
+class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
+    """A versioned list of artifacts, which loads as lazy handles.
+
+    It loads the pinned version, else this run's own, else the latest, so that a slow run never
+    reports a concurrent one's data. An `optional` one that was never saved is empty.
+    """
+
+    def __init__(
+        self,
+        filepath: str,
+        store: dict[str, Any],
+        optional: bool = False,
+        version: Version | None = None,
+        metadata: Any = None,
+    ) -> None:
+        self._store = StoreDataset(**store).load()
+        self._filesystem, path = fsspec.url_to_fs(filepath, **self._store.options)
+        self._optional, self.metadata = optional, metadata
+        self._own_version: str | None = None
+        super().__init__(PurePosixPath(path), version, self._filesystem.exists, self._find_versions)
+
+    def _find_versions(self, _: str) -> list[str]:
+        return self._filesystem.glob(f"{escape(str(self._filepath))}/*/{self._filepath.name}")
+
+    def resolve_load_version(self) -> str | None:
+        pinned = self._version.load if self._version else None
+        return pinned or self._own_version or super().resolve_load_version()
+
+    def load(self) -> list[Artifact]:
+        pinned = self._version and self._version.load
+        if self._optional and not pinned and not self.exists():
+            return []
+        path = str(self._get_load_path())
+        if not self._filesystem.exists(path):
+            raise UserError(f"--load-versions: {path} does not exist.")
+        manifest = json.loads(self._filesystem.cat_file(path))
+        check_format(path, manifest["format"], _MANIFEST_FORMAT)
+        return [Artifact(self._store, name) for name in manifest["artifacts"]]
+
+    def save(self, data: list[Artifact]) -> None:
+        manifest = {"format": _MANIFEST_FORMAT, "artifacts": [artifact.name for artifact in data]}
+        write_whole(self._filesystem, str(self._get_save_path()), to_json(manifest))
+        self._own_version = self.resolve_save_version()
+
+    def _exists(self) -> bool:
+        return self._filesystem.exists(str(self._get_load_path()))
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": self._filepath, "version": self._version}
+
+
+class FilesDataset(AbstractDataset[Mapping[str, bytes], dict[str, bytes]]):
+    """Files in a folder, each written whole. Others that match `owns` are stale, and removed."""
+
+    def __init__(
+        self,
+        path: str,
+        owns: list[str],
+        credentials: dict[str, Any] | None = None,
+        metadata: Any = None,
+    ) -> None:
+        self._filesystem, self.folder = fsspec.url_to_fs(path, **credentials or {})
+        self._owns, self.metadata = owns, metadata
+
+    def load(self) -> dict[str, bytes]:
+        return {
+            name: self._filesystem.cat_file(f"{self.folder}/{name}") for name in self._present()
+        }
+
+    def save(self, data: Mapping[str, bytes]) -> None:
+        for name, content in data.items():
+            write_whole(self._filesystem, f"{self.folder}/{name}", content)
+        for name in set(self._present()) - set(data):
+            self._filesystem.rm_file(f"{self.folder}/{name}")
+
+    def _present(self) -> list[str]:
+        found = (
+            self._filesystem.glob(f"{escape(self.folder)}/{pattern}") for pattern in self._owns
+        )
+        return [path.removeprefix(f"{self.folder}/") for paths in found for path in paths]
+
+    def _exists(self) -> bool:
+        return bool(self._present())
+
+    def _describe(self) -> dict[str, Any]:
+        return {"path": self.folder, "owns": self._owns}
+
+
+class SpreadsheetDataset(CSVDataset):
+    """A CSV file that is written whole, and in which no cell runs as a formula."""
+
+    def save(self, data: pd.DataFrame) -> None:
+        write_whole(self._fs, str(self._get_save_path()), to_csv(data))

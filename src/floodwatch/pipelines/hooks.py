@@ -1,0 +1,72 @@
+"""Check the settings before any data loads, and end a run with its report and its status."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+from kedro.framework.hooks import hook_impl
+from kedro.io import DataCatalog, DatasetError, MemoryDataset
+from kedro.pipeline import Pipeline
+
+from floodwatch.config.validation import validate_settings
+from floodwatch.energy.pricing import load_calibration
+from floodwatch.errors import UserError
+from floodwatch.steps.matching import choice_of, has_failed
+from floodwatch.steps.work import TRAINING_PIPELINES, choose_work
+
+
+class TrialsFailedError(click.ClickException):
+    """Some trials failed. The others finished, and the report was written."""
+
+
+class StudyHooks:
+    @hook_impl
+    def after_context_created(self) -> None:
+        """Kedro logs each load and save, and repeats every error. Our steps say what matters."""
+        if os.environ.get("KEDRO_LOGGING_CONFIG") or Path("conf/logging.yml").exists():
+            return
+        logging.getLogger("kedro").setLevel(logging.CRITICAL)
+        log = logging.getLogger("floodwatch")
+        log.setLevel(logging.INFO)
+        log.handlers, log.propagate = [logging.StreamHandler()], False
+
+    @hook_impl
+    def before_pipeline_run(self, run_params: dict[str, Any], catalog: DataCatalog) -> None:
+        settings = validate_settings(catalog.load("parameters"))
+        load_calibration(settings.energy)
+        named = run_params["pipeline_names"] or ()
+        training = [name for name in TRAINING_PIPELINES if name in named]
+        work = choose_work(settings, training or TRAINING_PIPELINES)
+        if set(named) == {"report"}:  # It trains nothing, so it needs no selection or new rows.
+            work = []
+        for name, value in (("settings", settings), ("work", work)):
+            catalog[name] = MemoryDataset(value, copy_mode="assign")
+
+    @hook_impl
+    def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+        if "report" not in pipeline.all_outputs():
+            return
+        click.echo(f"\nReport: {catalog['report'].folder}/report.html")  # type: ignore[attr-defined]
+        work = catalog.load("work")
+        failed = [
+            each for each in catalog.load("trials") if has_failed(each) and choice_of(each) in work
+        ]
+        if failed:
+            reasons = {
+                f"{each.record['about']['model']}: {each.record['error']}" for each in failed
+            }
+            raise TrialsFailedError(
+                f"{len(failed)} trials failed; the next run tries them again.\n"
+                + "\n".join(sorted(reasons)[:5])
+            )
+
+    @hook_impl
+    def on_pipeline_error(self, error: Exception) -> None:
+        # A dataset wraps what it raises, and would turn a short message into a traceback.
+        cause = error.__cause__ if isinstance(error, DatasetError) else error
+        if isinstance(cause, UserError) and cause is not error:
+            raise cause
+        if isinstance(cause, OSError) and cause.errno:
+            raise UserError(f"{cause}. Finished work is kept; run again once that is mended.")

@@ -1,0 +1,1 @@
+"""Files, or simulated traffic, to typed Parquet."""

@@ -1,0 +1,1 @@
+"""Datasets to tables, folds, audits, selected columns and balanced rows."""

@@ -1,0 +1,102 @@
+import logging
+
+from floodwatch.config.schema import Settings
+from floodwatch.errors import name_some
+from floodwatch.steps.batches import Batches
+from floodwatch.steps.challenges import MatchTable
+from floodwatch.steps.ingest import ingest_files
+from floodwatch.steps.jobs import run_steps
+from floodwatch.steps.tables import PrepareTable
+from floodwatch.steps.timings import note_idle_draw
+from floodwatch.steps.work import (
+    Choice,
+    audit_step,
+    balance_step,
+    cores_of,
+    datasets_of,
+    fold_steps,
+    selection_step,
+)
+from floodwatch.storage.store import Artifact, Store
+
+log = logging.getLogger(__name__)
+
+
+def prepare_tables(store: Store, datasets: list[Artifact], settings: Settings) -> list[Artifact]:
+    note_idle_draw(store)
+    data = datasets_of(settings)
+    steps = [
+        PrepareTable.of(
+            dataset, task, data.get(dataset.record["dataset"], settings.data), settings.features
+        )
+        for dataset in datasets
+        for task in dict.fromkeys(settings.task)
+    ]
+    tables = run_steps("Tables", store, steps, cores=1)  # One at a time, to bound memory.
+    for record in (table.record for table in tables):
+        left_out = [f"{count:,} {why}" for why, count in record["rows_left_out"].items() if count]
+        log.info(
+            "%s: %s rows in %d classes%s",
+            *(record["about"]["task"], f"{record['rows']:,}", len(record["classes"])),
+            f"; left out: {', '.join(left_out)}" if left_out else "",
+        )
+        if record["classes_set_aside"]:
+            log.warning(
+                "  classes set aside as too small: %s", name_some(record["classes_set_aside"], 20)
+            )
+    return tables
+
+
+def prepare_second_tables(
+    store: Store, tables: list[Artifact], settings: Settings
+) -> list[Artifact]:
+    steps = []
+    for table in tables:
+        data = datasets_of(settings).get(table.record["about"]["dataset"], settings.data)
+        if data.second_path:
+            second = ingest_files(
+                store, "the second table", data.second_path, data, cores_of(settings)
+            )
+            merge = data.merge_windows and not settings.features.keep_leaks
+            steps.append(MatchTable(table, Batches(second, merge), data.max_rows))
+    return run_steps("Second tables", store, steps, cores=1)
+
+
+def split_tables(
+    store: Store, tables: list[Artifact], settings: Settings, work: list[Choice]
+) -> list[Artifact]:
+    seeds = sorted({0, *(choice.seed for choice in work)})
+    steps = [
+        step for table in tables for seed in seeds for step in fold_steps(table, settings, seed)
+    ]
+    return run_steps("Folds", store, steps, cores=1)
+
+
+def audit_folds(store: Store, folds: list[Artifact], settings: Settings) -> list[Artifact]:
+    return run_steps(
+        "Audits", store, [audit_step(fold, settings) for fold in folds], cores_of(settings)
+    )
+
+
+def select_columns(
+    store: Store, audits: list[Artifact], settings: Settings, work: list[Choice]
+) -> list[Artifact]:
+    steps = [
+        selection_step(audit, selector, settings)
+        for selector, seed in dict.fromkeys((choice.selector, choice.seed) for choice in work)
+        for audit in audits
+        if audit.record["about"]["seed"] == seed
+    ]
+    return run_steps("Selections", store, steps, cores_of(settings), threaded=True)
+
+
+def balance_folds(
+    store: Store, audits: list[Artifact], settings: Settings, work: list[Choice]
+) -> list[Artifact]:
+    steps = [
+        balance_step(audit, balancer, settings)
+        for balancer, seed in dict.fromkeys((choice.balancer, choice.seed) for choice in work)
+        for audit in audits
+        if audit.record["about"]["seed"] == seed
+    ]
+    return run_steps("Balancing", store, steps, cores_of(settings), threaded=True)

@@ -1,0 +1,1 @@
+"""Trials to timings, the result table and the page."""

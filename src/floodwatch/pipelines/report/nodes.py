@@ -1,0 +1,51 @@
+from itertools import chain
+
+import click
+
+from floodwatch.config.schema import Settings
+from floodwatch.energy.machine import machine_name
+from floodwatch.reporting.findings import Findings
+from floodwatch.reporting.outline import outline
+from floodwatch.reporting.page import render_page
+from floodwatch.reporting.results import results_table
+from floodwatch.reporting.terminal import terminal_summary
+from floodwatch.steps.challenges import Challenge
+from floodwatch.steps.jobs import run_steps
+from floodwatch.steps.matching import has_failed, matching
+from floodwatch.steps.timings import TimeInference
+from floodwatch.storage.store import Artifact, Store
+
+
+def collect_trials(
+    tables: list[Artifact], settings: Settings, *of_each_model: list[Artifact]
+) -> tuple[list[Artifact], list[Artifact]]:
+    """The trials of the current data and settings, and the study's other finished ones."""
+    stored = [trial for trial in dict.fromkeys(chain(*of_each_model)) if trial.exists()]
+    current = matching(stored, tables, settings)
+    shown = set(current)
+    return current, [trial for trial in stored if trial not in shown and not has_failed(trial)]
+
+
+def time_inference(store: Store, trials: list[Artifact]) -> list[Artifact]:
+    steps = [TimeInference(trial, machine_name()) for trial in trials if not has_failed(trial)]
+    return run_steps("Timing", store, steps, cores=1)  # Each is timed alone.
+
+
+def challenge_trials(
+    store: Store, trials: list[Artifact], second_tables: list[Artifact]
+) -> list[Artifact]:
+    seconds = {second.record["table"]: second for second in second_tables}
+    steps = [
+        Challenge(trial, seconds.get(trial.record["table"]))
+        for trial in trials
+        if not has_failed(trial)
+        and (trial.record["table"] in seconds or trial.linked("table").record["unseen_rows"])
+    ]
+    return run_steps("Harder tests", store, steps, cores=1)
+
+
+def write_report(findings: Findings) -> dict[str, bytes]:
+    results = results_table(findings)
+    page = render_page(outline(findings, results))
+    click.echo(terminal_summary(findings, results))
+    return {"report.html": page.encode()}

@@ -1,0 +1,31 @@
+from kedro.pipeline import Node, Pipeline
+
+from floodwatch.models.registry import MODELS
+from floodwatch.pipelines.report import nodes
+from floodwatch.reporting.findings import Findings
+from floodwatch.reporting.results import results_table
+
+
+def create_pipeline() -> Pipeline:
+    trials = [f"{model}_trials" for model in MODELS]
+    found = ["settings", "tables", "audits", "trials", "other_trials", "timings", "challenges"]
+    return Pipeline(
+        [
+            Node(
+                nodes.collect_trials,
+                ["tables", "settings", *trials],
+                ["trials", "other_trials"],
+                name="collect_trials",
+            ),
+            Node(nodes.time_inference, ["store", "trials"], "timings", name="time_inference"),
+            Node(
+                nodes.challenge_trials,
+                ["store", "trials", "second_tables"],
+                "challenges",
+                name="challenge_trials",
+            ),
+            Node(Findings, found, "findings", name="gather_findings"),
+            Node(results_table, "findings", "results", name="tabulate_results"),
+            Node(nodes.write_report, "findings", "report", name="write_report"),
+        ]
+    )

@@ -1,0 +1,23 @@
+from functools import partial, update_wrapper
+
+from kedro.pipeline import Node, Pipeline
+
+from floodwatch.models.registry import MODELS
+from floodwatch.pipelines.training.nodes import train
+
+
+def create_pipeline(name: str) -> Pipeline:
+    return Pipeline(
+        Node(
+            _named(model),
+            ["store", "selections", "balances", "settings", "work"],
+            f"{model}_trials",
+            name=f"train_{model}",
+        )
+        for model, entry in MODELS.items()
+        if entry.pipeline == name
+    )
+
+
+def _named(model: str) -> partial:
+    return update_wrapper(partial(train, model), train)  # type: ignore[return-value]

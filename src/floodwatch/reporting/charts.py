@@ -1,0 +1,131 @@
+"""Plotly figures as plain dictionaries, which cost nothing to build. Users' text is escaped here."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from floodwatch.reporting.blocks import Figure
+
+Series = Mapping[str, tuple[Sequence[Any], Sequence[Any]]]
+_BAR_PIXELS = 22
+
+
+def plain(texts: Iterable[Any]) -> list[str]:
+    """Plotly reads tags, entities and `%{...}` in labels."""
+    return [escape(str(text), quote=False).replace("%{", "%&#123;") for text in texts]
+
+
+def axis(title: str, log: bool = False, **more: Any) -> dict[str, Any]:
+    scale = {"type": "log", "exponentformat": "SI", "dtick": "D2"} if log else {}
+    return {"title": {"text": title}, "automargin": True} | scale | more
+
+
+def _names_axis(**more: Any) -> dict[str, Any]:
+    return {"type": "category", "automargin": True, "dtick": 1, "tickfont": {"size": 11}} | more
+
+
+def _rounded(values: Iterable[Any]) -> list[float | None]:
+    """Five digits keep the page small."""
+    return [
+        None if value is None or not np.isfinite(value) else float(f"{value:.5g}")
+        for value in values
+    ]
+
+
+def bars(
+    title: str,
+    series: Mapping[str, Mapping[str, Any]],
+    unit: str,
+    *,
+    log: bool = False,
+    stacked: bool = False,
+    note: str = "",
+) -> Figure:
+    """Horizontal bars; each series maps a name to a value."""
+    traces = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": name,
+            "y": plain(own),
+            "x": _rounded(own.values()),
+        }
+        for name, own in zip(plain(series), series.values(), strict=True)
+    ]
+    count = len({name for own in series.values() for name in own})
+    layout = {
+        "xaxis": axis(unit, log),
+        "yaxis": _names_axis(autorange="reversed"),
+        "barmode": "stack" if stacked else "group",
+        "showlegend": len(series) > 1,
+        "height": 130 + count * max(_BAR_PIXELS, 0 if stacked else 9 * len(series)),
+    }
+    return Figure(title, traces, layout, note)
+
+
+def lines(
+    title: str, series: Series, x: dict[str, Any], y: dict[str, Any], note: str = "", **style: Any
+) -> Figure:
+    traces = [
+        {"type": "scatter", "mode": "lines", "name": name, "x": _rounded(xs), "y": _rounded(ys)}
+        | style
+        for name, (xs, ys) in zip(plain(series), series.values(), strict=True)
+    ]
+    return Figure(title, traces, {"xaxis": x, "yaxis": y, "showlegend": len(series) > 1}, note)
+
+
+def points(
+    title: str,
+    where: Mapping[str, tuple[Any, Any]],
+    x: dict[str, Any],
+    y: dict[str, Any],
+    note: str = "",
+) -> Figure:
+    figure = lines(title, {name: ([at[0]], [at[1]]) for name, at in where.items()}, x, y, note)
+    symbols = ("circle", "diamond", "square", "triangle-up", "x")
+    for index, trace in enumerate(figure.traces):
+        trace |= {"mode": "markers", "marker": {"size": 11, "symbol": symbols[index // 10 % 5]}}
+    figure.layout["showlegend"] = True
+    return figure
+
+
+def heat_map(
+    title: str,
+    shades: np.ndarray,
+    texts: Sequence[Sequence[str]],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    axes: tuple[str, str] = ("", ""),
+    note: str = "",
+) -> Figure:
+    """`shades` run from 0 to 1."""
+    trace = {
+        "type": "heatmap",
+        "z": [[None if np.isnan(v) else round(float(v), 3) for v in row] for row in shades],
+        "text": texts,
+        "x": plain(columns),
+        "y": plain(rows),
+        "zmin": 0,
+        "zmax": 1,
+        "colorscale": [[0, "#f7fafd"], [0.05, "#d6e6f5"], [1, "#14508c"]],
+        "showscale": False,
+        "texttemplate": "%{text}",
+        "textfont": {"size": 11 if len(columns) <= 14 else 8},
+        "hovertemplate": "%{y} → %{x}: %{text}<extra></extra>",
+    }
+    layout = {
+        "xaxis": _names_axis(title={"text": axes[0]}, showgrid=False),
+        "yaxis": _names_axis(title={"text": axes[1]}, showgrid=False, autorange="reversed"),
+        "height": 240 + 22 * len(rows),
+        "minwidth": 200 + 26 * len(columns),
+    }
+    return Figure(title, [trace], layout, note, wide=len(columns) > 6)
+
+
+def confusion(title: str, counts: np.ndarray, classes: Sequence[str]) -> Figure:
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    texts = [[str(count or "") for count in row] for row in counts.tolist()]
+    note = "Cells count test rows; the shade is their share of the true class."
+    return heat_map(title, shares, texts, classes, classes, ("Predicted", "True"), note)

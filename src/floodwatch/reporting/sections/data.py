@@ -1,0 +1,135 @@
+"""What the data was, what was dropped, and what leaked."""
+
+from floodwatch.errors import name_some
+from floodwatch.reporting import charts
+from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section, spread
+from floodwatch.reporting.findings import Findings, configuration_of
+from floodwatch.reporting.summaries import audit_summary, mean_probe
+from floodwatch.steps.matching import with_other_leak_setting
+from floodwatch.storage.store import Artifact
+
+
+def cautions(findings: Findings) -> list[str]:
+    """What a reader must know before any score."""
+    said = []
+    if findings.settings.features.keep_leaks:
+        said.append(
+            "Leaking columns were kept (features.keep_leaks), as the papers do. These scores can "
+            "be compared with published ones, and will not hold on another network."
+        )
+    for table in findings.tables:
+        dataset = table.linked("dataset").record
+        name = dataset["dataset"]
+        if dataset["simulated"]:
+            said.append(f"The dataset {name!r} is simulated traffic, and so are its scores.")
+        if dataset["rows_dropped"]:
+            reasons = ", ".join(
+                f"{why}: {count:,}" for why, count in dataset["rows_dropped"].items()
+            )
+            said.append(f"{name}: unusable rows were dropped ({reasons}). See rejected_rows.csv.")
+        audit = audit_summary(findings.audits_of(table))
+        said += [
+            f"{name}: the column {column!r} separates the two classes almost perfectly, and "
+            "statistics cannot tell such a leak from a true signal. It was left out. If it is a "
+            f"measurement, set data.roles.{column}=feature."
+            for column in audit["doubtful"]
+        ]
+        if audit["suspect"]:
+            said.append(
+                f"{name}, {table.record['about']['task']}: each of these columns alone predicts "
+                f"about as well as all together, and may be a leak: {name_some(audit['suspect'])}."
+            )
+        said += [f"{name}: {note}" for note in table.record["notes"] if "leak" in note]
+    return list(dict.fromkeys(said))
+
+
+def data_section(table: Artifact) -> Section | None:
+    record, dataset = table.record, table.linked("dataset").record
+    left_out = dataset["rows_dropped"] | record["rows_left_out"]
+    set_aside = ", ".join(
+        f"{name} ({count})" for name, count in record["classes_set_aside"].items()
+    )
+    rows: list[list[Cell | str]] = [
+        ["Read", number(dataset["rows_read"], ",")],
+        *([f"Left out: {why}", number(count, ",")] for why, count in left_out.items() if count),
+        ["Used", number(record["rows"] + record["unseen_rows"], ",")],
+    ]
+    roles = [
+        [column["name"], column["role"], "declared" if column["declared"] else "inferred"]
+        for column in record["columns"]
+    ]
+    classes = dict(sorted(record["classes"].items(), key=lambda item: -item[1]))
+    uneven = max(classes.values()) > 30 * min(classes.values())
+    files = name_some(name for name, _ in dataset["parts"])
+    return section(
+        "Data",
+        Text(f"Layout: {dataset['layout']}. Read from: {files}."),
+        *(Text(note) for note in record["notes"]),
+        Text(f"Classes set aside for having too few distinct rows: {set_aside}.")
+        if set_aside
+        else None,
+        Table("Rows", ["", "Rows"], rows),
+        charts.bars("Rows in each class", {"Rows": classes}, "Rows", log=uneven),
+        section(
+            "Columns and their roles", Table("Roles", ["Column", "Role", "How"], roles), folded=True
+        ),
+    )
+
+
+def leak_section(table: Artifact, findings: Findings) -> Section | None:
+    record, audits = table.record, findings.audits_of(table)
+    audit, probe = audit_summary(audits), mean_probe(audits)
+    alone = probe.get("each_leak_alone", {})
+    excluded: list[list[Cell | str]] = [
+        [name, why, number(alone.get(name))]
+        for name, why in audit["excluded"].items()
+        if why != "is a label"
+    ]
+    repeats = (
+        f"{record['rows_left_out']['repeated']:,} rows repeated another and were left out. Of the "
+        f"rest, {record['conflicting_rows']:,} have the same values as a row of another class, so "
+        f"no model can pass an accuracy of {record['accuracy_ceiling']:.2%} "
+        f"({record['with_repeats']['accuracy_ceiling']:.2%} with the repeats)."
+    )
+    return section(
+        "Leaks",
+        Text(repeats),
+        Text(f"Constant, and so unused: {name_some(audit['constant'], 30)}.")
+        if audit["constant"]
+        else None,
+        Table(
+            "Columns that no model saw",
+            ["Column", "Why", "Macro-F1 alone"],
+            excluded,
+            "The score is one tree's on validation rows, given that column and nothing else.",
+        ),
+        Table(
+            "Suspect columns, which were kept", ["Column", "Why"], list(audit["suspect"].items())
+        ),
+        _with_and_without(table, findings, probe) if alone else None,
+    )
+
+
+def _with_and_without(table: Artifact, findings: Findings, probe: dict[str, float]) -> Table:
+    rows: list[list[Cell | str]] = [
+        [
+            "One tree, on validation rows",
+            number(probe["without_leaks"]),
+            number(probe["with_leaks"]),
+        ]
+    ]
+    twins = with_other_leak_setting(findings.other_trials, [table], findings.settings)
+    for name, trials in findings.configurations(table).items():
+        if others := [trial for trial in twins if configuration_of(trial) == name]:
+            scores = [
+                spread(trial.record["test"]["summary"]["macro_f1"] for trial in group)
+                for group in (trials, others)
+            ]
+            rows.append([name, *(scores[::-1] if table.record["about"]["leaks_kept"] else scores)])
+    return Table(
+        "Macro-F1 without and with the leaks",
+        ["Model", "Without", "With"],
+        rows,
+        "The tree is given every leak. A model is listed, with its test score, once the study has "
+        "run it with features.keep_leaks both false and true.",
+    )

@@ -1,0 +1,161 @@
+"""How the models scored: side by side, and each in detail."""
+
+import numpy as np
+import pandas as pd
+
+from floodwatch.evaluation.scores import per_class
+from floodwatch.reporting import charts
+from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section, spread
+from floodwatch.reporting.findings import Findings
+from floodwatch.storage.store import Artifact
+
+_SHOWN_FOLDS = 5
+_MOST_CELLS = 2_500  # Of a model's confusion matrices by fold; more would bloat the page.
+
+
+def ranked(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each configuration's finished trials, the best on validation rows first."""
+    finished = results[results["status"] == "finished"]
+    if finished.empty:
+        return {}
+    groups = {str(name): rows for name, rows in finished.groupby("configuration", sort=False)}
+    return dict(sorted(groups.items(), key=lambda item: -item[1]["validation_macro_f1"].mean()))
+
+
+def score_table(results: pd.DataFrame) -> Table:
+    rows: list[list[Cell | str]] = [
+        [
+            name,
+            spread(own["macro_f1"]),
+            number(own["false_positive_rate"].astype(float).mean(), ".2%"),
+            number(own["accuracy"].mean(), ".2%"),
+            number(own["column_count"].mean(), ".0f"),
+            number(own["model_bytes"].mean(), "si"),
+            number(own["fit_seconds"].mean(), "si"),
+            number(own["rows_per_second"].mean(), "si"),
+            number(own["single_row_microseconds"].mean(), "si"),
+            number(len(own), "d"),
+        ]
+        for name, own in ranked(results).items()
+    ]
+    return Table(
+        "All models",
+        [
+            *("Model", "Macro-F1", "False alarms", "Accuracy", "Columns", "Bytes"),
+            *("Fit, s", "Rows/s", "One row, µs", "Trials"),
+        ],
+        rows,
+        "Test scores, as mean and deviation over folds and seeds; ordered by validation macro-F1. "
+        "False alarms are the share of benign rows flagged. Prediction is timed on one core.",
+    )
+
+
+def curve_figures(groups: dict[str, list[Artifact]]) -> list[charts.Figure]:
+    curves = {name: trials[0].record["test"]["curve"] for name, trials in groups.items()}
+    note = "Micro-averaged over classes, on the first fold's test rows."
+    roc = {name: ([0, *c["false_positive_rate"]], [0, *c["recall"]]) for name, c in curves.items()}
+    precision = {name: (c["recall"], c["precision"]) for name, c in curves.items()}
+    recall = charts.axis("Recall")
+    return [
+        charts.lines("ROC", roc, charts.axis("False-positive rate"), recall, note),
+        charts.lines("Precision and recall", precision, recall, charts.axis("Precision"), note),
+    ]
+
+
+def class_figure(table: Artifact, groups: dict[str, list[Artifact]]) -> charts.Figure:
+    f1 = np.array([per_class(pooled_confusion(trials))["f1"] for trials in groups.values()]).T
+    texts = [[f"{value:.2f}" for value in row] for row in f1]
+    return charts.heat_map(
+        "F1 of each class", f1**4, texts, list(table.record["classes"]), list(groups)
+    )
+
+
+def pooled_confusion(trials: list[Artifact]) -> np.ndarray:
+    return np.sum([trial.record["test"]["confusion"] for trial in trials], axis=0)
+
+
+def model_details(name: str, trials: list[Artifact], *more: charts.Figure | None) -> Section | None:
+    classes = list(trials[0].linked("table").record["classes"])
+    pooled = pooled_confusion(trials)
+    scores = per_class(pooled)
+    areas = {
+        area: pd.DataFrame([trial.record["test"]["per_class"][area] for trial in trials]).mean()
+        for area in ("roc_auc", "pr_auc")
+    }
+    rows: list[list[Cell | str]] = [
+        [
+            label,
+            *(number(scores[score][index]) for score in ("precision", "recall", "f1")),
+            number(scores["false_positive_rate"][index], ".2%"),
+            *(number(area[index]) for area in areas.values()),
+            number(scores["support"][index], ","),
+        ]
+        for index, label in enumerate(classes)
+    ]
+    header = ["Class", "Precision", "Recall", "F1", "False positives", "ROC AUC", "PR AUC", "Rows"]
+    folds = trials[: min(_SHOWN_FOLDS, _MOST_CELLS // pooled.size)] if len(trials) > 1 else []
+    by_fold = [
+        charts.confusion(
+            "Seed {seed}, fold {fold}".format(**trial.record["about"]),
+            np.array(trial.record["test"]["confusion"]),
+            classes,
+        )
+        for trial in folds
+    ]
+    return section(
+        name,
+        Table(f"Classes: {name}", header, rows, "Test rows, pooled over folds and seeds."),
+        charts.confusion("Confusion matrix", pooled, classes),
+        *more,
+        section("Confusion matrix of each fold", *by_fold, folded=True),
+        folded=True,
+    )
+
+
+def failures(results: pd.DataFrame) -> list[Text]:
+    failed = results[results["status"] == "failed"]
+    return [
+        Text(
+            f"{row.configuration} failed on {row.dataset}, {row.task} (seed {row.seed}, fold "
+            f"{row.fold}): {row.error}",
+            "warning",
+        )
+        for row in failed.itertuples()
+    ]
+
+
+def challenge_section(groups: dict[str, list[Artifact]], findings: Findings) -> Section | None:
+    unseen: list[list[Cell | str]] = []
+    second: list[list[Cell | str]] = []
+    note = ""
+    for name, trials in groups.items():
+        done = [challenge for trial in trials if (challenge := findings.challenge_of(trial))]
+        records = [challenge.record for challenge in done]
+        for attack, (_, rows) in (records[0].get("unseen", {}) if records else {}).items():
+            caught = spread((record["unseen"][attack][0] / rows for record in records), ".1%")
+            unseen.append([name, attack, caught, number(rows, ",")])
+        if records and "second" in records[0]:
+            scores = pd.DataFrame([record["second"] for record in records])
+            own = spread(trial.record["test"]["summary"]["macro_f1"] for trial in trials)
+            alarms = spread(scores["false_positive_rate"], ".2%")
+            second.append([name, own, spread(scores["macro_f1"]), alarms])
+            other = done[0].linked("second_table").record
+            left_out = "".join(f" {n:,} {why}." for why, n in other["rows_left_out"].items() if n)
+            note = f"{other['rows']:,} rows of {other['name']}." + (
+                left_out and f" Left out:{left_out}"
+            )
+    return section(
+        "Harder tests",
+        Table(
+            "Attacks held out of training",
+            ["Model", "Attack", "Caught", "Rows"],
+            unseen,
+            "A row is caught if it is given any class but the benign one.",
+        ),
+        Table(
+            "A second table",
+            ["Model", "Macro-F1 here", "Macro-F1 there", "False alarms there"],
+            second,
+            note,
+        ),
+    )

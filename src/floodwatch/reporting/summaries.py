@@ -1,0 +1,88 @@
+"""`ingest.json`, `audit.json` and the rejected rows, as plain files."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from floodwatch.reporting.spreadsheets import to_csv
+from floodwatch.storage.files import to_json
+from floodwatch.storage.store import Artifact, Record
+
+_INGEST_KEYS = (
+    *("dataset", "layout", "simulated", "rows_read", "rows_kept", "rows_dropped", "classes"),
+    *("categories", "missing_cells", "files_skipped"),
+)
+
+
+def ingest_files(datasets: list[Artifact]) -> dict[str, bytes]:
+    files = {}
+    for dataset in datasets:
+        record = dataset.record
+        folder = f"{record['dataset']}/" if len(datasets) > 1 else ""
+        files[f"{folder}ingest.json"] = to_json(ingest_summary(record))
+        if record["rejects"]:
+            columns = ["file", "line", "reason", "column", "cell", "text"]
+            rejects = pd.DataFrame(record["rejects"], columns=columns)
+            files[f"{folder}rejected_rows.csv"] = to_csv(rejects)
+    return files
+
+
+def ingest_summary(record: Record) -> dict[str, Any]:
+    columns = record["columns"]
+    return {key: record[key] for key in _INGEST_KEYS} | {
+        "files": [name for name, _ in record["parts"]],
+        "roles": {column["name"]: column["role"] for column in columns},
+        "roles_inferred": [c["name"] for c in columns if not c["declared"] and not c["leak"]],
+        "columns_left_out": {
+            c["name"]: c["leak"] for c in columns if c["role"] == "identifier" and c["leak"]
+        },
+    }
+
+
+def audit_files(audits: list[Artifact]) -> dict[str, bytes]:
+    by_dataset = _grouped(audits, lambda audit: audit.record["about"]["dataset"])
+    files = {}
+    for name, own in by_dataset.items():
+        by_task = _grouped(own, lambda audit: audit.record["about"]["task"])
+        tasks = {task: _task_summary(folds) for task, folds in by_task.items()}
+        folder = f"{name}/" if len(by_dataset) > 1 else ""
+        files[f"{folder}audit.json"] = to_json(audit_summary(own) | {"tasks": tasks})
+    return files
+
+
+def audit_summary(audits: list[Artifact]) -> dict[str, Any]:
+    """What any of these folds found."""
+    records = [audit.record for audit in audits]
+    return {
+        key: {name: why for record in reversed(records) for name, why in record[key].items()}
+        for key in ("excluded", "suspect")
+    } | {
+        key: list(dict.fromkeys(name for record in records for name in record[key]))
+        for key in ("doubtful", "constant")
+    }
+
+
+def mean_probe(audits: list[Artifact]) -> dict[str, Any]:
+    probes = [audit.record["probe"] for audit in audits if "probe" in audit.record]
+    if not probes:
+        return {}
+    alone = pd.DataFrame([probe["each_leak_alone"] for probe in probes]).mean().to_dict()
+    means = pd.DataFrame(probes)[["without_leaks", "with_leaks"]].mean().to_dict()
+    return {str(name): value for name, value in means.items()} | {"each_leak_alone": alone}
+
+
+def _task_summary(audits: list[Artifact]) -> dict[str, Any]:
+    table = audits[0].linked("fold").linked("table").record
+    keys = ("rows", "rows_left_out", "classes", "classes_set_aside", "conflicting_rows")
+    return {key: table[key] for key in (*keys, "accuracy_ceiling", "with_repeats", "notes")} | {
+        "inputs": list(dict.fromkeys(name for audit in audits for name in audit.record["inputs"])),
+        "one_tree_macro_f1": mean_probe(audits),
+    }
+
+
+def _grouped(items: list[Artifact], key: Callable[[Artifact], str]) -> dict[str, list[Artifact]]:
+    groups: dict[str, list[Artifact]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

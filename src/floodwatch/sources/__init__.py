@@ -1,0 +1,1 @@
+"""Flow tables: their layouts, their labels, and how they are read."""

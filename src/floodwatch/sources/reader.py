@@ -1,0 +1,181 @@
+"""Stream any table file as blocks of cells, several blocks at a time."""
+
+import csv
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from floodwatch.errors import UserError
+from floodwatch.sources.cells import MISSING
+from floodwatch.sources.files import SourceFile
+from floodwatch.sources.limits import UNPACK_ADVICE, unpacks_too_far
+from floodwatch.sources.shape import LINE_END, Shape, check_line_lengths
+
+Result = TypeVar("Result")
+_BLOCK_BYTES = 4 << 20
+_BLOCK_CELLS = 2_000_000
+_MOST_THREADS = 6  # Each holds a few blocks, and more would outrun the disk.
+
+
+@dataclass
+class Block:
+    """Consecutive lines of a file. Line numbers count from 0 within the block."""
+
+    cells: pa.Table
+    lines: np.ndarray  # Of each row of `cells`.
+    line_count: int
+    text: bytes = b""
+    misfits: list[tuple[int, str]] = field(default_factory=list)  # Lines of the wrong width.
+    unfinished: bool = False  # The file ends here, with no line end.
+
+
+def read_blocks(
+    file: SourceFile,
+    shape: Shape,
+    names: Collection[str],
+    numeric: Collection[str],
+    digest: Callable[[Block], Result],
+    threads: int = 1,
+    advance: Callable[[int], object] = int,
+) -> Iterator[Result]:
+    """`digest` of each block of the named columns, in order.
+
+    A numeric column is float64 where every cell in the block is a plain number, and else text.
+    """
+    if file.is_parquet:
+        return _in_order(digest, _parquet_blocks(file, shape, names, advance), threads)
+    numeric = set(numeric) - set(shape.with_other_decimal)
+    parse = partial(_parse, shape=shape, names=list(names), numeric=numeric)
+    return _in_order(lambda text: digest(parse(text)), _text_blocks(file, shape, advance), threads)
+
+
+def _in_order(
+    work: Callable[[Any], Result], items: Iterable[Any], threads: int
+) -> Iterator[Result]:
+    """A parallel map that reads only a little ahead, so that memory stays bounded."""
+    threads = min(threads, _MOST_THREADS)
+    if threads == 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads + 1:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def _parquet_blocks(
+    file: SourceFile, shape: Shape, names: Collection[str], advance: Callable[[int], object]
+) -> Iterator[Block]:
+    with file.open() as (stream, _):
+        table = pq.ParquetFile(stream)
+        rows = table.metadata.num_rows
+        groups = map(table.metadata.row_group, range(table.num_row_groups))
+        unpacked = max(rows * len(shape.names), sum(group.total_byte_size for group in groups))
+        if unpacks_too_far(unpacked, file.size):
+            raise UserError(f"{file.name} {UNPACK_ADVICE}")
+        for batch in table.iter_batches(_BLOCK_CELLS // len(shape.names)):
+            cells = pa.Table.from_batches([batch]).rename_columns(shape.names).select(list(names))
+            advance(file.size * len(cells) // rows)
+            yield Block(cells, np.arange(len(cells)), len(cells))
+
+
+def _text_blocks(
+    file: SourceFile, shape: Shape, advance: Callable[[int], object]
+) -> Iterator[bytes]:
+    rest = None
+    for chunk in file.chunks(_BLOCK_BYTES, shape.encoding, advance):
+        text = _below_header(chunk, shape) if rest is None else rest + chunk
+        check_line_lengths(text, file)
+        end = _last_row_end(text)
+        rest = text[end:]
+        if end:
+            yield text[:end]
+    if rest:
+        yield rest
+
+
+def _below_header(text: bytes, shape: Shape) -> bytes:
+    ends = [found.end() for found in islice(LINE_END.finditer(text), shape.lines_before_rows)]
+    if len(ends) < shape.lines_before_rows:
+        return b""
+    return text[ends[-1] :] if ends else text.removeprefix("\ufeff".encode())
+
+
+def _last_row_end(text: bytes) -> int:
+    """Just past the last line end that is not inside a quoted cell."""
+    mark = b"\n" if b"\n" in text else b"\r"
+    last = end = text.rfind(mark) + 1
+    quotes = text.count(b'"', 0, end) if b'"' in text else 0
+    for _ in range(100):  # Further back than this, the odd quote is a stray one.
+        if quotes % 2 == 0:
+            return end or last
+        earlier = text.rfind(mark, 0, end - 1) + 1
+        quotes -= text.count(b'"', earlier, end)
+        end = earlier
+    return last
+
+
+def _parse(text: bytes, shape: Shape, names: list[str], numeric: Collection[str]) -> Block:
+    misfits: list[tuple[int, str]] = []
+
+    def set_aside(row: Any) -> str:
+        misfits.append((row.number - 1, row.text))
+        return "skip"
+
+    def read(as_numbers: Collection[str]) -> pa.Table:
+        misfits.clear()
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(
+                column_names=shape.names, use_threads=False, block_size=len(text) + 16
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=shape.delimiter,
+                newlines_in_values=quoted,
+                ignore_empty_lines=False,  # So that rows and lines can be matched.
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=names,
+                column_types={
+                    name: pa.float64() if name in as_numbers else pa.string() for name in names
+                },
+                null_values=MISSING,
+                decimal_point=shape.decimal,
+                check_utf8=False,
+            ),
+        )
+
+    quoted = b'"' in text
+    try:
+        cells = read(numeric)
+    except pa.ArrowInvalid:
+        cells = read(())  # Some cell is not a plain number, so each is looked at.
+    starts = np.arange(len(cells) + len(misfits) + 1)
+    if quoted and max(text.count(b"\n"), text.count(b"\r")) >= len(starts):
+        starts = _row_starts(text, shape, len(starts))
+    lines = np.delete(starts[:-1], [row for row, _ in misfits])
+    misfits = [(int(starts[row]), line) for row, line in misfits]
+    return Block(cells, lines, int(starts[-1]), text, misfits, not text.endswith((b"\n", b"\r")))
+
+
+def _row_starts(text: bytes, shape: Shape, count: int) -> np.ndarray:
+    """The line at which each row starts, where quoted cells hold line breaks."""
+    lines = [line.decode() for line in text.splitlines(keepends=True)]
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(lines, delimiter=shape.delimiter)
+    starts = [0, *(reader.line_num for _ in reader)]
+    return np.array((starts + [len(lines)] * count)[:count])

@@ -1,0 +1,1 @@
+"""The stored steps of a study. Each is built once for its inputs, settings and code."""

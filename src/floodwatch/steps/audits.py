@@ -1,0 +1,110 @@
+"""The leak audit of one fold: which columns its models may see, and what the others are worth."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from floodwatch.errors import UserError, name_some
+from floodwatch.evaluation.splits import TRAINING, VALIDATION
+from floodwatch.features.matrix import numbers_of
+from floodwatch.features.rows import Rows
+from floodwatch.features.sampling import stratified_sample
+from floodwatch.sources.columns import LABEL, Column
+from floodwatch.sources.layout import Label, Role
+from floodwatch.steps.folds import part_of, rows_of
+from floodwatch.steps.ingest import columns_in
+from floodwatch.steps.tables import TARGET, leaks_in
+from floodwatch.storage.store import Artifact, Record, Step
+
+_TESTED_ROWS, _PROBED_ROWS = 200_000, 10_000
+
+
+@dataclass(frozen=True)
+class AuditFold(Step):
+    kind = "audits"
+    fold: Artifact
+    enabled: bool
+
+    def build(self, folder: Path) -> Record:
+        table = self.fold.linked("table").record
+        columns, training = columns_in(table), part_of(self.fold, TRAINING)
+        candidates = [each for each in columns if each.is_input(table["about"]["leaks_kept"])]
+        constant = [each.name for each in candidates if _is_constant(training[each.name])]
+        found: dict[str, str] = {}
+        if self.enabled:
+            sample = _sample(training, _TESTED_ROWS)
+            inferred = [
+                each for each in candidates if not each.declared and each.name not in constant
+            ]
+            labels = [Label(**label) for label in table["labels"]]
+            found = leaks_in(sample, inferred, labels, sample[TARGET].to_numpy())
+        # With two labels, a perfect signal looks just like a clock or a copy.
+        two_labels = len(np.unique(training[LABEL])) == 2
+        doubtful = [name for name, why in found.items() if two_labels and "label" in why]
+        inputs = [each.name for each in candidates if each.name not in (*found, *constant)]
+        if not inputs:
+            raise UserError(
+                f"{table['about']['dataset']} has no column left to learn from. Constant: "
+                f"{name_some(constant) or 'none'}. Taken for leaks: {name_some(found) or 'none'}. "
+                "Declare a true measurement with data.roles.COLUMN=feature."
+            )
+        known = {each.name: each.exclusion for each in columns if each not in candidates}
+        return {
+            "about": self.fold.record["about"],
+            "fold": self.fold.name,
+            "inputs": inputs,
+            "excluded": known | found,
+            "doubtful": doubtful,
+            "constant": constant,
+            **(self._probe(training, columns, inputs, found) if self.enabled else {"suspect": {}}),
+        }
+
+    def _probe(
+        self, training: pa.Table, columns: list[Column], inputs: list[str], found: dict[str, str]
+    ) -> Record:
+        from floodwatch.features.probes import find_suspects, probe_score
+
+        leaks = [each.name for each in columns if each.stored and not each.is_input(False)]
+        leaks += list(found)
+        honest = [name for name in inputs if name not in leaks]
+        names = list(dict.fromkeys(inputs + leaks))
+        clocks = [each.name for each in columns if each.role == Role.CLOCK] + list(found)
+        fitted, judged = (
+            _probe_rows(_sample(part, _PROBED_ROWS), names, training, clocks)
+            for part in (training, part_of(self.fold, VALIDATION))
+        )
+        together = probe_score(fitted, judged, inputs)
+        without = probe_score(fitted, judged, honest) if honest and honest != inputs else together
+        return {
+            "suspect": find_suspects(fitted, judged, inputs, together),
+            "probe": {
+                "without_leaks": without,
+                "with_leaks": probe_score(fitted, judged, names) if names != inputs else together,
+                "each_leak_alone": {name: probe_score(fitted, judged, [name]) for name in leaks},
+            },
+        }
+
+
+def audited_rows(audit: Artifact, part: int, names: list[str] | None = None) -> Rows:
+    """One part of the audit's fold, in the columns that passed, or in some of them."""
+    return rows_of(part_of(audit.linked("fold"), part), names or audit.record["inputs"])
+
+
+def _sample(table: pa.Table, rows: int) -> pa.Table:
+    return table.take(stratified_sample(table[TARGET].to_numpy(), rows, seed=0))
+
+
+def _is_constant(column: pa.ChunkedArray) -> bool:
+    values = numbers_of(column).astype(np.float32)
+    return bool((values == values[0]).all() or np.isnan(values).all())
+
+
+def _probe_rows(table: pa.Table, names: list[str], training: pa.Table, clocks: list[str]) -> Rows:
+    rows = rows_of(table, names)
+    for name in set(clocks) & set(names):
+        if pa.types.is_float64(table[name].type):  # Or float32 would blur the seconds.
+            start = np.nan_to_num(np.fmin.reduce(training[name].to_numpy()))
+            rows.values[:, names.index(name)] = table[name].to_numpy() - start
+    return rows

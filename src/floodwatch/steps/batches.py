@@ -1,0 +1,84 @@
+"""Stream an ingested dataset's rows, batch by batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from floodwatch.features.window_merge import merge_windows, unmergeable
+from floodwatch.sources.columns import LABEL, LINE, Column
+from floodwatch.sources.conversion import ROWS_FILE
+from floodwatch.sources.layout import Label, Role
+from floodwatch.steps.ingest import columns_in
+from floodwatch.storage.store import Artifact
+from floodwatch.traffic.columns import LINK_COLUMNS
+
+FILE = "__file__"
+_BATCH_ROWS = 131_072
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Batches have the stored columns, and each row's file, line and index into `labels`."""
+
+    dataset: Artifact
+    merge_windows: bool
+
+    @property
+    def labels(self) -> list[Label]:
+        distinct = {Label(**label) for label in self.dataset.record["labels"].values()}
+        return sorted(distinct, key=lambda label: label.name)
+
+    @property
+    def parts(self) -> list[Artifact]:
+        return [Artifact(self.dataset.store, name) for _, name in self.dataset.record["parts"]]
+
+    @property
+    def merged_parts(self) -> list[bool]:
+        stored = [column.name for column in columns_in(self.dataset.record) if column.stored]
+        possible = self.merge_windows and "Number" in stored
+        return [possible and part.record["labelled_by_path"] for part in self.parts]
+
+    @property
+    def columns(self) -> list[Column]:
+        columns = columns_in(self.dataset.record)
+        lost = unmergeable([each.name for each in columns if each.stored])
+        if not any(self.merged_parts):
+            return columns
+        reason = "cannot be merged into 100-packet windows without a column that is missing"
+        return [
+            Column(each.name, Role.IDENTIFIER, leak=reason) if each.name in lost else each
+            for each in columns
+        ]
+
+    def read(self, names: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        stored = [column.name for column in self.columns if column.stored]
+        wanted = [*(stored if names is None else names), LABEL, LINE]
+        order = [label.name for label in self.labels]
+        labels = self.dataset.record["labels"]
+        spellings = pa.array(list(labels))
+        indices = pa.array([order.index(label["name"]) for label in labels.values()], pa.int16())
+        for file, (part, merge) in enumerate(zip(self.parts, self.merged_parts, strict=True)):
+            with part.open(ROWS_FILE) as stream:
+                reader = pq.ParquetFile(stream)
+                if merge:
+                    needed = [name for name in stored if name in LINK_COLUMNS or name in wanted]
+                    tables = iter([merge_windows(reader.read([*needed, LABEL, LINE]))])
+                else:
+                    tables = map(pa.table, reader.iter_batches(_BATCH_ROWS, columns=wanted))
+                for table in tables:
+                    label = indices.take(pc.index_in(table[LABEL], spellings))
+                    table = table.select(wanted).drop_columns(LABEL).append_column(LABEL, label)
+                    yield table.append_column(FILE, pa.array(np.full(len(table), file, np.int32)))
+
+    def take(self, rows: np.ndarray, names: Sequence[str] | None = None) -> pa.Table:
+        """The rows at these sorted positions of the stream."""
+        pieces, start = [], 0
+        for table in self.read(names):
+            low, high = np.searchsorted(rows, [start, start + len(table)])
+            pieces.append(table.take(rows[low:high] - start))
+            start += len(table)
+        return pa.concat_tables(pieces)

@@ -1,0 +1,105 @@
+"""A fold: the part that each row of a table plays. Everything fitted reads its rows from here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from floodwatch.config.schema import Split
+from floodwatch.errors import UserError, name_some
+from floodwatch.evaluation.splits import TEST, TRAINING, UNSEEN, VALIDATION, RowFacts, assign_parts
+from floodwatch.features.matrix import is_text, to_matrix
+from floodwatch.features.rows import Rows
+from floodwatch.sources.columns import LABEL
+from floodwatch.sources.conversion import ROWS_FILE
+from floodwatch.sources.layout import Role
+from floodwatch.steps.batches import FILE
+from floodwatch.steps.ingest import columns_in
+from floodwatch.steps.tables import GROUP, TARGET
+from floodwatch.storage.store import Artifact, Record, Step, save_arrays
+
+PARTS_FILE = "parts.safetensors"
+
+
+@dataclass(frozen=True)
+class SplitTable(Step):
+    kind = "folds"
+    table: Artifact
+    split: Split
+    seed: int
+    fold: int
+
+    def build(self, folder: Path) -> Record:
+        rows = load_table(self.table)
+        targets = rows[TARGET].to_numpy()
+        scored = targets >= 0
+        columns = (rows[name].to_numpy()[scored] for name in (TARGET, GROUP, LABEL, FILE))
+        times = self._times(rows)[scored] if self.split.method == "time" else None
+        parts = np.full(len(rows), UNSEEN, np.int8)
+        parts[scored] = assign_parts(RowFacts(*columns, times), self.split, self.seed, self.fold)  # type: ignore[call-arg]
+        self._check(targets, parts)
+        save_arrays(folder / PARTS_FILE, parts=parts)
+        return {
+            "about": self.table.record["about"] | {"fold": self.fold, "seed": self.seed},
+            "table": self.table.name,
+            "method": self.split.method,
+        }
+
+    def _times(self, rows: pa.Table) -> np.ndarray:
+        clocks = [each.name for each in columns_in(self.table.record) if each.role == Role.CLOCK]
+        for name in clocks:
+            times = rows[name].to_numpy()
+            if np.isnan(times).mean() < 0.01:
+                return np.nan_to_num(times)  # The few rows with no time count as the earliest.
+        raise UserError(
+            f"split.method=time needs a clock, and {self.table.record['about']['dataset']} has "
+            + (f"no readable times in {name_some(clocks)}." if clocks else "none.")
+            + " Declare one with data.roles.COLUMN=clock, or choose another split."
+        )
+
+    def _check(self, targets: np.ndarray, parts: np.ndarray) -> None:
+        classes = list(self.table.record["classes"])
+        if self.split.method == "file":
+            both = set(targets[parts == TRAINING]) & set(targets[parts == TEST])
+            if lacking := [name for target, name in enumerate(classes) if target not in both]:
+                raise UserError(
+                    "split.method=file needs each class in two files or more, so that it is both "
+                    f"trained on and tested. These are not: {name_some(lacking)}. Add files, or "
+                    "choose a coarser task or another split."
+                )
+        if len(set(targets[parts == TRAINING])) < 2 or not {VALIDATION, TEST} <= set(parts):
+            raise UserError(
+                f"{self.table.record['about']['dataset']} has too few distinct rows for this "
+                "split. Add data, or change split.folds or split.validation_share."
+            )
+
+
+def load_table(table: Artifact) -> pa.Table:
+    return _load_table(table, table.path)
+
+
+@lru_cache(maxsize=1)
+def _load_table(table: Artifact, _: str) -> pa.Table:
+    with table.open(ROWS_FILE) as stream:
+        return pq.read_table(stream).combine_chunks()
+
+
+def part_of(fold: Artifact, part: int) -> pa.Table:
+    """One part's rows, with every stored column."""
+    return load_table(fold.linked("table")).filter(fold.arrays(PARTS_FILE)["parts"] == part)
+
+
+def rows_of(table: pa.Table, names: Sequence[str]) -> Rows:
+    is_category = np.array([is_text(table[name]) for name in names], bool)
+    return Rows(
+        to_matrix(table, names), table[TARGET].to_numpy().astype(int), tuple(names), is_category
+    )
+
+
+def fold_seed(fold: Artifact) -> int:
+    """A seed of its own for what is fitted in this fold."""
+    return 100 * fold.record["about"]["seed"] + fold.record["about"]["fold"]

@@ -1,0 +1,219 @@
+"""Ingest: each file becomes a part of typed rows, and the parts together become a dataset."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from floodwatch.config.schema import Data
+from floodwatch.errors import UserError, name_some, suggest
+from floodwatch.progress import progress_bar
+from floodwatch.sources.cells import folded
+from floodwatch.sources.columns import Column, columns_of, labelling_of
+from floodwatch.sources.conversion import Converter, Tally, too_many_classes
+from floodwatch.sources.files import SourceFile, find_files
+from floodwatch.sources.labels import unify_labels
+from floodwatch.sources.layout import Role
+from floodwatch.sources.layouts import LAYOUTS
+from floodwatch.sources.limits import MAX_CLASSES
+from floodwatch.sources.recognition import OWN, find_name
+from floodwatch.sources.roles import Profile, infer_role, profile_columns
+from floodwatch.sources.shape import Shape, UnknownTableError, read_shape
+from floodwatch.storage.store import Artifact, Record, Step, Store
+
+log = logging.getLogger(__name__)
+_MOST_FILES_AT_ONCE = 6
+
+
+@dataclass(frozen=True)
+class ProfileFile(Step):
+    kind = "profiles"
+    file: SourceFile
+    shape: Shape
+    threads: int = field(compare=False)
+    advance: Callable[[int], object] = field(compare=False)
+
+    def build(self, folder: Path) -> Record:
+        profiles = profile_columns(self.file, self.shape, self.threads, self.advance)
+        return {"columns": dict(zip(self.shape.names, map(asdict, profiles), strict=True))}
+
+
+@dataclass(frozen=True)
+class ConvertFile(Step):
+    kind = "parts"
+    converter: Converter
+    max_bad_share: float = field(compare=False)
+    threads: int = field(compare=False)
+    advance: Callable[[int], object] = field(compare=False)
+
+    def build(self, folder: Path) -> Record:
+        tally = self.converter.write(folder, self.max_bad_share, self.threads, self.advance)
+        return vars(tally) | {
+            "columns": [asdict(column) for column in self.converter.columns],
+            "labelled_by_path": bool(self.converter.labelling.fixed),
+        }
+
+
+@dataclass(frozen=True)
+class JoinParts(Step):
+    kind = "datasets"
+    name: str
+    layout: str | None
+    parts: tuple[tuple[str, Artifact], ...]  # With the name of each one's file.
+    benign: str | None
+    skipped: tuple[str, ...] = ()
+    simulated: bool = False
+
+    def build(self, folder: Path) -> Record:
+        counts = self._total("labels")
+        if not counts:
+            raise UserError(f"{name_some(name for name, _ in self.parts)}: there is no usable row.")
+        labels = unify_labels(counts, LAYOUTS.get(self.layout or ""), self.benign)
+        classes: Counter[str] = Counter()
+        categories: Counter[str] = Counter()
+        for text, label in labels.items():
+            classes[label.name] += counts[text]
+            categories[label.category] += counts[text]
+        if len(classes) > MAX_CLASSES:
+            raise too_many_classes(self.name)
+        parts = [(name, part) for name, part in self.parts if part.record["labels"]]
+        dropped = self._total("dropped")
+        return {
+            "dataset": self.name,
+            "layout": self.layout or OWN,
+            "simulated": self.simulated,
+            "rows_read": counts.total() + dropped.total(),
+            "rows_kept": counts.total(),
+            "rows_dropped": dropped,
+            "classes": dict(classes.most_common()),
+            "categories": dict(categories.most_common()),
+            "missing_cells": self._total("missing"),
+            "files_skipped": self.skipped,
+            "rejects": [
+                [name, *row] for name, part in self.parts for row in part.record["rejects"]
+            ],
+            "labels": {text: asdict(label) for text, label in labels.items()},
+            "columns": [asdict(column) for column in _shared_columns([part for _, part in parts])],
+            "parts": [[name, part.name] for name, part in parts],
+        }
+
+    def _total(self, key: str) -> Counter[str]:
+        return sum((Counter(part.record[key]) for _, part in self.parts), Counter())
+
+
+def columns_in(record: Record) -> list[Column]:
+    return [Column(**column | {"role": Role(column["role"])}) for column in record["columns"]]
+
+
+def ingest_files(store: Store, name: str, path: str, data: Data, cores: int) -> Artifact:
+    """The dataset in a file, folder or glob. Files that were converted before are not read again."""
+    shapes, skipped = _read_shapes(find_files(path), data)
+    layout = _common_layout(shapes)
+    _check_roles(shapes, data)
+    inferred = {} if layout else _infer_roles(store, shapes, cores)
+    converters = {
+        file.name: Converter(
+            file, shape, columns_of(shape, data, inferred), labelling_of(file, shape, data)
+        )
+        for file, shape in shapes
+    }
+
+    def convert(file: SourceFile, _: Shape, threads: int, advance: Any) -> Artifact:
+        part = store.ensure(
+            ConvertFile(converters[file.name], data.max_bad_share, threads, advance)
+        )
+        record = part.record
+        tally = Tally(
+            Counter(record["labels"]), Counter(record["dropped"]), rejects=record["rejects"]
+        )
+        tally.check(file, data.max_bad_share)
+        return part
+
+    parts = _each_file(f"Reading {name}", shapes, convert, cores)
+    named_parts = tuple(zip(converters, parts, strict=True))
+    return store.ensure(JoinParts(name, layout, named_parts, data.benign, skipped))
+
+
+def _each_file(
+    description: str,
+    shapes: list[tuple[SourceFile, Shape]],
+    work: Callable[..., Artifact],
+    cores: int,
+) -> list[Artifact]:
+    at_once = min(len(shapes), cores, _MOST_FILES_AT_ONCE)
+    threads = max(1, min(cores, _MOST_FILES_AT_ONCE) // at_once)
+    total = sum(file.size for file, _ in shapes)
+    with progress_bar(description, total, "B", unit_scale=True) as bar:
+        pool = ThreadPoolExecutor(at_once)
+        try:
+            return list(pool.map(lambda pair: work(*pair, threads, bar.update), shapes))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _read_shapes(
+    files: list[SourceFile], data: Data
+) -> tuple[list[tuple[SourceFile, Shape]], tuple[str, ...]]:
+    """The shape of each flow table, and the names of the notes and lists that lie among them."""
+    shapes, unknown = [], {}
+    for file in files:
+        try:
+            shapes.append((file, read_shape(file, data)))
+        except UnknownTableError as error:
+            unknown[file.name] = error
+    narrowest = min((len(shape.names) for _, shape in shapes), default=0)
+    for name, problem in unknown.items():
+        if 2 * problem.width >= narrowest:
+            raise problem
+        log.warning("Skipped %s, which is not a flow table.", name)
+    # Files of one's own may spell a column differently; the first file's spelling holds.
+    first = {folded(name): name for name in reversed(shapes[0][1].names)}
+    for index, (file, shape) in enumerate(shapes[1:], 1):
+        names = tuple(first.get(folded(name), name) for name in shape.names)
+        if shape.layout is None and len(set(names)) == len(names):
+            shapes[index] = file, replace(shape, names=names)
+    return shapes, tuple(unknown)
+
+
+def _common_layout(shapes: list[tuple[SourceFile, Shape]]) -> str | None:
+    examples = {shape.layout: file.name for file, shape in reversed(shapes)}
+    if len(examples) > 1:
+        listed = "; ".join(f"{name} is {layout or OWN}" for layout, name in examples.items())
+        raise UserError(
+            f"data.path mixes layouts, whose columns mean different things and are never pooled: "
+            f"{listed}. Narrow the path, or name each under `datasets`."
+        )
+    return next(iter(examples))
+
+
+def _check_roles(shapes: list[tuple[SourceFile, Shape]], data: Data) -> None:
+    names = dict.fromkeys(name for _, shape in shapes for name in shape.names)
+    for wanted in data.roles:
+        if find_name(wanted, names) is None:
+            raise UserError(f"data.roles: there is no column {wanted!r}. {suggest(wanted, names)}")
+
+
+def _infer_roles(
+    store: Store, shapes: list[tuple[SourceFile, Shape]], cores: int
+) -> Mapping[str, Role]:
+    totals: dict[str, Profile] = {}
+    stored = _each_file("Profiling", shapes, lambda *job: store.ensure(ProfileFile(*job)), cores)
+    for artifact in stored:
+        for name, profile in artifact.record["columns"].items():
+            totals.setdefault(name, Profile()).add(Profile(**profile))
+    return {name: infer_role(name, profile) for name, profile in totals.items()}
+
+
+def _shared_columns(parts: list[Artifact]) -> list[Column]:
+    """A column that only some files have would tell a model which file a row is from."""
+    each = [{column.name: column for column in columns_in(part.record)} for part in parts]
+    every = {name: column for columns in each for name, column in columns.items()}
+    return [
+        column
+        if not column.stored or all(name in columns for columns in each)
+        else Column(name, Role.IDENTIFIER, column.declared, "is missing from some of the files")
+        for name, column in every.items()
+    ]

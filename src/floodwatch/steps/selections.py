@@ -1,0 +1,38 @@
+"""The columns that one selector chooses in one fold."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from floodwatch.config.plugins import load, module_of
+from floodwatch.energy.recorder import Recorder
+from floodwatch.evaluation.splits import TRAINING
+from floodwatch.features.selection.registry import SELECTORS
+from floodwatch.steps.audits import audited_rows
+from floodwatch.steps.folds import fold_seed
+from floodwatch.storage.store import Artifact, Record, Step
+
+
+@dataclass(frozen=True)
+class SelectColumns(Step):
+    kind = "selections"
+    audit: Artifact
+    selector: str
+    settings: Any
+    threads: int = field(default=1, compare=False)
+
+    def plugins(self) -> tuple[str, ...]:
+        return (module_of(SELECTORS[self.selector]),)
+
+    def build(self, folder: Path) -> Record:
+        select, rows = load(SELECTORS[self.selector]), audited_rows(self.audit, TRAINING)
+        seed = fold_seed(self.audit.linked("fold"))
+        with threadpool_limits(self.threads), Recorder() as recorder:
+            selection = select(rows, self.settings, seed, self.threads)
+        return asdict(selection) | {
+            "about": self.audit.record["about"] | {"selector": self.selector},
+            "audit": self.audit.name,
+            "phases": {"selection": recorder.reading.to_json()},
+        }

@@ -1,0 +1,83 @@
+"""What prediction costs: alone on one core, warm, and with the model's own preprocessing."""
+
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from floodwatch.config.schema import Energy
+from floodwatch.energy.counters import ProcessorCounter
+from floodwatch.energy.idle import measure_idle
+from floodwatch.energy.machine import machine_name
+from floodwatch.energy.pricing import Idle, Tariff, load_calibration
+from floodwatch.energy.recorder import Recorder
+from floodwatch.features.matrix import to_matrix
+from floodwatch.models.model import Model
+from floodwatch.steps.folds import load_table
+from floodwatch.steps.trials import load_model
+from floodwatch.storage.store import Artifact, Record, Step, Store
+
+_MOST_ROWS, _TRIAL_ROWS = 20_000, 200
+# How long prediction is repeated. A counter is shared out by system times that move in 10 ms steps.
+_SECONDS, _SECONDS_WITH_COUNTER = 0.2, 1.0
+_SINGLE_ROW_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class TimeInference(Step):
+    kind = "timings"
+    trial: Artifact
+    machine: str
+
+    def build(self, folder: Path) -> Record:
+        model, table = load_model(self.trial), load_table(self.trial.linked("table"))
+        chosen = np.random.default_rng(0).choice(len(table), min(len(table), _MOST_ROWS), False)
+        values = to_matrix(table.take(chosen), model.columns)
+        seconds = _SECONDS if ProcessorCounter().read() is None else _SECONDS_WITH_COUNTER
+        model.labels(values[:1])
+        with threadpool_limits(1):
+            started = time.perf_counter()
+            model.labels(values[:_TRIAL_ROWS])
+            # A slow model gets fewer rows, so that one pass fits the time.
+            values = values[: int(_TRIAL_ROWS * max(1, seconds / (time.perf_counter() - started)))]
+            rows, end = 0, time.perf_counter() + seconds
+            with Recorder() as recorder:
+                while not rows or time.perf_counter() < end:
+                    rows += len(model.labels(values))
+            delay = _single_row_seconds(model, values)
+        return {
+            "trial": self.trial.name,
+            "rows": rows,
+            "single_row_seconds": delay,
+            "phases": {"inference": recorder.reading.to_json()},
+        }
+
+
+def _single_row_seconds(model: Model, values: np.ndarray) -> float:
+    delays: list[float] = []
+    for row in values[:300]:
+        started = time.perf_counter()
+        model.labels(row[None])
+        delays.append(time.perf_counter() - started)
+        if len(delays) >= 5 and sum(delays) > _SINGLE_ROW_SECONDS:
+            break
+    return float(np.median(delays))
+
+
+def note_idle_draw(store: Store) -> None:
+    """Measure this machine at rest, once, before any work heats it."""
+    artifact = _idle_artifact(store, machine_name())
+    if not artifact.exists() and (idle := measure_idle()):
+        artifact.create(lambda _: {"idle": asdict(idle)})
+
+
+def tariff_of(store: Store, settings: Energy, machine: str) -> Tariff:
+    artifact = _idle_artifact(store, machine)
+    idle = Idle(**artifact.record["idle"]) if artifact.exists() else None
+    return Tariff(settings, idle, load_calibration(settings))
+
+
+def _idle_artifact(store: Store, machine: str) -> Artifact:
+    return Artifact(store, f"machines/{machine}")

@@ -1,0 +1,114 @@
+"""A trial: one model, trained in one fold with one selector and one balancer, and scored."""
+
+import shutil
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from floodwatch.config.plugins import load, module_of
+from floodwatch.energy.recorder import Recorder
+from floodwatch.evaluation.scores import score
+from floodwatch.evaluation.splits import TEST, TRAINING, VALIDATION
+from floodwatch.models.model import MODEL_FILE, Model
+from floodwatch.models.registry import ModelEntry
+from floodwatch.models.training import Recipe, train_model
+from floodwatch.steps.audits import audited_rows
+from floodwatch.steps.balances import made_rows
+from floodwatch.steps.folds import fold_seed
+from floodwatch.storage.store import Artifact, Record, Step, save_arrays
+
+PREDICTIONS_FILE = "predictions.safetensors"
+
+
+@dataclass(frozen=True)
+class Trial(Step):
+    kind = "trials"
+    selection: Artifact
+    balance: Artifact
+    model: str
+    entry: ModelEntry
+    settings: Any
+    max_categories: int
+    threads: int = field(default=1, compare=False)
+
+    def shelf(self) -> str:
+        return f"{self.kind}/{self.model}"
+
+    def plugins(self) -> tuple[str, ...]:
+        return (module_of(self.entry.learner),)
+
+    def is_slow(self) -> bool:
+        table = self.selection.linked("audit").linked("fold").linked("table")
+        return table.record["rows"] > self.entry.quick_rows
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return self.selection.record["about"] | self.balance.record["about"] | {"model": self.model}
+
+    def links(self) -> Record:
+        """What a finished trial and a failed one both record."""
+        fold = self.selection.linked("audit").linked("fold")
+        return {
+            "about": self.about,
+            "table": fold.record["table"],
+            "selection": self.selection.name,
+            "balance": self.balance.name,
+            "settings": asdict(self.settings),
+        }
+
+    def build(self, folder: Path) -> Record:
+        audit, chosen = self.selection.linked("audit"), self.selection.record
+        fold = audit.linked("fold")
+        table = fold.linked("table").record
+        training, validation = (
+            audited_rows(audit, p, chosen["columns"]) for p in (TRAINING, VALIDATION)
+        )
+        made, weights = made_rows(self.balance, training), self.balance.record["class_weights"]
+        recipe = Recipe(
+            self.entry, self.settings, self.max_categories, fold_seed(fold), chosen["pca"]
+        )
+        checkpoint = audit.store.scratch(self)
+        load(self.entry.learner)  # Importing a library is no part of training.
+        with Recorder() as recorder:
+            model, details = train_model(
+                recipe,
+                training,
+                validation,
+                tuple(table["classes"]),
+                made=made,
+                class_weights=None if weights is None else np.array(weights),
+                threads=self.threads,
+                checkpoint=checkpoint,
+            )
+        content = model.to_bytes()
+        (folder / MODEL_FILE).write_bytes(content)
+        # Test rows are first read here, and are scored by the model as it was stored.
+        stored = Model.from_bytes(content)
+        parts = {"validation": validation, "test": audited_rows(audit, TEST, chosen["columns"])}
+        predicted = {
+            name: stored.probabilities(rows.values, self.threads) for name, rows in parts.items()
+        }
+        save_arrays(
+            folder / PREDICTIONS_FILE,
+            **{name: values.astype(np.float32) for name, values in predicted.items()},
+        )
+        scores = {
+            name: score(parts[name].targets, predicted[name], table["benign"]) for name in parts
+        }
+        shutil.rmtree(checkpoint, ignore_errors=True)
+        return self.links() | {
+            "rows": {"training": len(training), "made": len(made)}
+            | {k: len(v) for k, v in parts.items()},
+            "validation": {key: scores["validation"][key] for key in ("summary", "confusion")},
+            "test": scores["test"],
+            "details": details,
+            "model_bytes": len(content),
+            "threads": self.threads,
+            "phases": {"training": recorder.reading.to_json()},
+        }
+
+
+def load_model(trial: Artifact) -> Model:
+    return Model.from_bytes(trial.read(MODEL_FILE))

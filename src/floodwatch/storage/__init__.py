@@ -1,0 +1,1 @@
+"""The artifact store: immutable folders named by a fingerprint of what made them."""

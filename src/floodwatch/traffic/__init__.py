@@ -1,0 +1,1 @@
+"""Packets: their records, their window features, and a simulator that makes them."""

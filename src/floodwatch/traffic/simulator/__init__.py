@@ -1,0 +1,1 @@
+"""Simulated traffic. It makes packet records in memory, and never sends one."""

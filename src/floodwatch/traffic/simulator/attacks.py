@@ -1,0 +1,132 @@
+"""Floods and scans. Each takes a span of time and a rough packet rate, and gives its packets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from floodwatch.traffic.packets import ACK, FIN, ICMP, PSH, RST, SYN, TCP, UDP
+from floodwatch.traffic.simulator.wire import Host, Span, connections, fragmented, join, packets
+
+
+def _bots(span: Span, count: int) -> Host:
+    """The sender of each packet: a few infected neighbours, or a botnet outside."""
+    if span.random.random() < 0.5:
+        first = span.local_host()
+        return Host(first.address + span.random.integers(0, 4, count), first.ttl)
+    botnet = span.remote_hosts(int(span.between(5, 5_000)))
+    senders = span.random.integers(len(botnet.address), size=count)
+    return Host(botnet.address[senders], botnet.ttl[senders])
+
+
+def _answers(
+    span: Span, sent: np.ndarray, victim: Host, protocol: int, **fields: Any
+) -> np.ndarray:
+    """A victim answers all of a flood, a part of it, or nothing."""
+    heard = sent[span.random.random(len(sent)) < span.pick(0, 0, 0.02, 0.2, 0.9)]
+    ports = (heard["target_port"], heard["source_port"]) if protocol == TCP else (0, 0)
+    senders = Host(heard["source"], 0)
+    return packets(heard["time"] + 2e-4, victim, senders, protocol, ports=ports, **fields)
+
+
+def tcp_flood(span: Span, rate: float, flags: int, as_victim: bool = False) -> np.ndarray:
+    times, victim = span.arrivals(rate), span.local_host()
+    bots = _bots(span, len(times))
+    if as_victim:
+        bots = Host(victim.address, bots.ttl)
+    ports = span.ports(len(times)), span.pick(80, 443, 22, 8080, 554, 1883)
+    payload = span.pick(0, 0, 0, 120, 512)
+    sent = packets(times, bots, victim, TCP, ports=ports, payload=payload, flags=flags)
+    if as_victim or flags & RST:  # Nothing answers itself, or a reset.
+        return sent
+    answer = span.pick(SYN | ACK, RST | ACK) if flags == SYN else RST
+    return join(sent, _answers(span, sent, victim, TCP, flags=answer))
+
+
+def udp_flood(span: Span, rate: float) -> np.ndarray:
+    times, victim = span.arrivals(rate), span.local_host()
+    ports = span.ports(len(times)), span.pick(53, 80, 123, span.ports(len(times)))
+    payload = span.pick(0, 0, 64, 512, 1024, 1400, span.random.integers(0, 1400, len(times)))
+    sent = packets(times, _bots(span, len(times)), victim, UDP, ports=ports, payload=payload)
+    # Hosts limit how often they say "port unreachable".
+    return join(sent, _answers(span, sent[::10], victim, ICMP, payload=28))
+
+
+def icmp_flood(span: Span, rate: float) -> np.ndarray:
+    times, victim, payload = span.arrivals(rate), span.local_host(), span.pick(0, 0, 56, 512, 1400)
+    sent = packets(times, _bots(span, len(times)), victim, ICMP, payload=payload)
+    return join(sent, _answers(span, sent, victim, ICMP, payload=payload))
+
+
+def fragment_flood(span: Span, rate: float, protocol: int) -> np.ndarray:
+    payload = int(span.between(1_600, 20_000))
+    times = span.arrivals(rate / (payload // 1480 + 1))
+    ports = (0, 0) if protocol == ICMP else (span.ports(len(times)), span.pick(80, 443, 5000))
+    hosts = _bots(span, len(times)), span.local_host()
+    flags = ACK if protocol == TCP else 0
+    return fragmented(packets(times, *hosts, protocol, ports=ports, payload=payload, flags=flags))
+
+
+def http_flood(span: Span, rate: float) -> np.ndarray:
+    starts = span.arrivals(rate / 8)
+    sizes = int(span.between(60, 500)), int(span.between(150, 3_000))
+    port = span.pick(80, 80, 8080)
+    return connections(span, starts, _bots(span, len(starts)), span.local_host(), port, sizes)
+
+
+def slowloris(span: Span, rate: float) -> np.ndarray:
+    """Many connections held open, each fed a few bytes of a request that never ends."""
+    victim, bot = span.local_host(), span.pick(span.local_host, span.remote_hosts)()
+    times = span.arrivals(rate / 2)
+    ports = span.ports(len(times)), 80
+    opening = span.random.random(len(times)) < span.between(0.02, 0.4)
+    payload = np.where(opening, 8, span.random.integers(8, 30, len(times)))
+    flags, answers = np.where(opening, SYN, PSH | ACK), np.where(opening, SYN | ACK, ACK)
+    return join(
+        packets(times, bot, victim, TCP, ports=ports, payload=payload, flags=flags),
+        packets(times + 3e-4, victim, bot, TCP, ports=ports[::-1], flags=answers),
+    )
+
+
+def port_scan(span: Span, rate: float) -> np.ndarray:
+    times, victim = span.arrivals(rate), span.local_host()
+    # Scanners vary the TTL of their probes.
+    scanner = Host(span.local_host().address, span.random.integers(37, 60, len(times)), 24)
+    ports = span.ports(), span.random.integers(1, span.pick(1024, 10_000, 65_536), len(times))
+    sent = packets(times, scanner, victim, TCP, ports=ports, flags=SYN)
+    return join(sent, _answers(span, sent, victim, TCP, flags=RST | ACK))
+
+
+def ping_sweep(span: Span, rate: float) -> np.ndarray:
+    times, scanner = span.arrivals(rate), span.local_host()
+    swept = Host((scanner.address & ~255) + np.arange(len(times)) % 254 + 1, 64)
+    sent = packets(times, scanner, swept, ICMP, payload=span.pick(0, 56))
+    return join(sent, _answers(span, sent[::4], span.local_host(), ICMP))
+
+
+@dataclass(frozen=True)
+class Attack:
+    make: Callable[[Span, float], np.ndarray]
+    rates: tuple[float, float]  # Packets a second.
+    share: float = 1  # Of the simulated rows, relative to a common flood.
+
+
+_FAST = (300, 100_000)
+ATTACKS = {
+    "DDoS-ICMP_Flood": Attack(icmp_flood, _FAST),
+    "DDoS-UDP_Flood": Attack(udp_flood, _FAST),
+    "DDoS-TCP_Flood": Attack(partial(tcp_flood, flags=0), _FAST),
+    "DDoS-PSHACK_Flood": Attack(partial(tcp_flood, flags=PSH | ACK), _FAST),
+    "DDoS-SYN_Flood": Attack(partial(tcp_flood, flags=SYN), _FAST),
+    "DDoS-RSTFINFlood": Attack(partial(tcp_flood, flags=RST | FIN), _FAST),
+    "DDoS-SynonymousIP_Flood": Attack(partial(tcp_flood, flags=SYN, as_victim=True), _FAST),
+    "DDoS-ICMP_Fragmentation": Attack(partial(fragment_flood, protocol=ICMP), _FAST),
+    "DDoS-UDP_Fragmentation": Attack(partial(fragment_flood, protocol=UDP), _FAST),
+    "DDoS-ACK_Fragmentation": Attack(partial(fragment_flood, protocol=TCP), _FAST),
+    "DDoS-HTTP_Flood": Attack(http_flood, (200, 10_000), share=0.12),
+    "DDoS-SlowLoris": Attack(slowloris, (30, 600), share=0.12),
+    "Recon-PortScan": Attack(port_scan, (50, 5_000)),
+    "Recon-PingSweep": Attack(ping_sweep, (20, 1_000), share=0.12),
+}

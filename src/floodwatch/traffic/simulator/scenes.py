@@ -1,0 +1,55 @@
+"""Labelled windows from many short scenes, each a new network with at most one attack."""
+
+import numpy as np
+
+from floodwatch.traffic.simulator.attacks import ATTACKS, Attack
+from floodwatch.traffic.simulator.devices import DEVICES, housekeeping
+from floodwatch.traffic.simulator.wire import Span
+from floodwatch.traffic.windows import link_windows
+
+BENIGN = "BenignTraffic"
+WINDOW = 100  # The same for every class, so that it gives no label away.
+_BENIGN_SHARE = 3
+_SCENE_PACKETS = 1_200
+# Windows of one scene are alike, and would flatter a random split, so each scene gives few.
+_WINDOWS_PER_SCENE = 3
+_LEAST_ATTACK_SHARE = 0.2
+
+
+def simulate_scene(random: np.random.Generator, attack: Attack | None) -> tuple[np.ndarray, ...]:
+    """A scene's packets in time order, and which of them belong to the attack."""
+    draw = Span(random, 0)
+    present = [DEVICES[index] for index in random.integers(len(DEVICES), size=draw.pick(1, 2, 3))]
+    senders = [(make, draw.between(low, high)) for make, low, high in present]
+    senders.append((housekeeping, draw.between(1, 40)))
+    if attack:
+        senders.append((attack.make, draw.between(*attack.rates)))
+    span = Span(random, _SCENE_PACKETS / sum(rate for _, rate in senders))
+    parts = [make(span, rate) for make, rate in senders]
+    packets = np.concatenate(parts, dtype=parts[0].dtype)
+    hostile = np.arange(len(packets)) >= len(packets) - (len(parts[-1]) if attack else 0)
+    order = np.argsort(packets["time"], kind="stable")
+    order = order[packets["time"][order] < span.seconds]
+    return packets[order], hostile[order]
+
+
+def simulate_windows(rows: int, seed: int) -> tuple[np.ndarray, list[str]]:
+    """About `rows` windows in the columns of `LINK_COLUMNS`, and the label of each."""
+    random = np.random.default_rng(seed)
+    shares = {BENIGN: _BENIGN_SHARE} | {name: attack.share for name, attack in ATTACKS.items()}
+    windows: list[np.ndarray] = []
+    labels: list[str] = []
+    for label, share in shares.items():
+        labels += [label] * round(rows * share / sum(shares.values()))
+        while len(windows) < len(labels):
+            windows.extend(_windows_of_scene(random, ATTACKS.get(label)))
+        del windows[len(labels) :]
+    return np.array(windows), labels
+
+
+def _windows_of_scene(random: np.random.Generator, attack: Attack | None) -> np.ndarray:
+    packets, hostile = simulate_scene(random, attack)
+    whole = len(packets) // WINDOW
+    attack_share = hostile[: whole * WINDOW].reshape(whole, WINDOW).mean(axis=1)
+    usable = np.flatnonzero(attack_share >= (_LEAST_ATTACK_SHARE if attack else 0))
+    return link_windows(packets, WINDOW)[random.permutation(usable)[:_WINDOWS_PER_SCENE]]

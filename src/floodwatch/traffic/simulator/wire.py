@@ -1,0 +1,139 @@
+"""What simulated devices and attackers share: hosts, timing, and well-formed packets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from floodwatch.traffic.packets import (
+    ACK,
+    FIN,
+    FIRST_FRAGMENT,
+    LATER_FRAGMENT,
+    PACKET,
+    PSH,
+    SYN,
+    TCP,
+    UDP,
+)
+
+SMALLEST_FRAME, LARGEST_FRAME = 60, 1514
+LINK_AND_IP_BYTES = 34
+_LOCAL_NETWORK = 0xC0A80100  # 192.168.1.0
+
+
+@dataclass(frozen=True)
+class Host:
+    """One host, or with arrays for fields, the host of each packet."""
+
+    address: Any
+    ttl: Any
+    tcp_header: int = 20
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of simulated time, and the randomness that fills it."""
+
+    random: np.random.Generator
+    seconds: float
+
+    def between(self, low: float, high: float) -> float:
+        """Uniform on a log scale, as rates and sizes range over orders of magnitude."""
+        return float(low * (high / low) ** self.random.random())
+
+    def pick(self, *options: Any) -> Any:
+        return options[self.random.integers(len(options))]
+
+    def arrivals(self, per_second: float) -> np.ndarray:
+        count = self.random.poisson(per_second * self.seconds)
+        return np.sort(self.random.random(count)) * self.seconds
+
+    def bursts(self, per_second: float, length: int, gap: float) -> np.ndarray:
+        """Arrivals in trains of `length` packets, `gap` seconds apart."""
+        starts = self.arrivals(per_second / length)
+        return (starts[:, None] + gap * np.arange(length)).ravel()
+
+    def ports(self, count: int | None = None) -> Any:
+        return self.random.integers(32768, 61000, count)
+
+    def local_host(self) -> Host:
+        address = _LOCAL_NETWORK + int(self.random.integers(2, 250))
+        return Host(address, self.pick(64, 64, 64, 128, 255), self.pick(20, 32, 32))
+
+    def remote_hosts(self, count: int | None = None) -> Host:
+        hops = self.random.integers(5, 25, count)
+        address = self.random.integers(0x0B000000, 0x7E000000, count)
+        return Host(address, self.pick(64, 64, 128, 255) - hops, self.pick(20, 32, 32))
+
+
+def packets(
+    times: np.ndarray,
+    source: Host,
+    target: Host,
+    protocol: int,
+    *,
+    ports: tuple[Any, Any] = (0, 0),
+    payload: Any = 0,
+    flags: Any = 0,
+) -> np.ndarray:
+    made = np.zeros(len(times), PACKET)
+    header = {TCP: source.tcp_header, UDP: 8}.get(protocol, 0)
+    made["time"], made["source"], made["target"] = times, source.address, target.address
+    made["source_port"], made["target_port"] = ports
+    made["protocol"], made["ttl"] = protocol, source.ttl
+    made["flags"], made["header"] = flags, header
+    # ICMP's own 8 bytes are on the wire, though no column counts them as a header.
+    size = LINK_AND_IP_BYTES + (header or 8) + np.asarray(payload)
+    made["size"] = np.maximum(size, SMALLEST_FRAME)
+    return made
+
+
+def join(*parts: np.ndarray) -> np.ndarray:
+    """Packets of several senders, in the order that a tap sees them."""
+    joined = np.concatenate(parts, dtype=PACKET)
+    return joined[np.argsort(joined["time"], kind="stable")]
+
+
+def fragmented(whole: np.ndarray) -> np.ndarray:
+    """Split what does not fit a frame. Only the first piece shows its ports and flags."""
+    room = LARGEST_FRAME - LINK_AND_IP_BYTES
+    carried = whole["size"].astype(int) - LINK_AND_IP_BYTES
+    counts = -(-carried // room)
+    pieces = np.repeat(whole, counts)
+    position = np.arange(len(pieces)) - np.repeat(np.cumsum(counts) - counts, counts)
+    left = np.repeat(carried, counts) - position * room
+    pieces["size"] = np.clip(left + LINK_AND_IP_BYTES, SMALLEST_FRAME, LARGEST_FRAME)
+    pieces["time"] += position * 12e-6
+    pieces["fragment"][np.repeat(counts, counts) > 1] = FIRST_FRAGMENT
+    later = position > 0
+    pieces["fragment"][later] = LATER_FRAGMENT
+    for hidden in ("source_port", "target_port", "flags", "header"):
+        pieces[hidden][later] = 0
+    return pieces
+
+
+def connections(
+    span: Span, starts: np.ndarray, client: Host, server: Host, port: int, sizes: tuple[int, int]
+) -> np.ndarray:
+    """Short TCP connections: handshake, request, reply of the given sizes, and close."""
+    request, reply = sizes
+    segments = [min(1448, reply - sent) for sent in range(0, reply, 1448)]
+    script = [
+        (True, SYN, 8),
+        (False, SYN | ACK, 8),
+        (True, ACK, 0),
+        (True, PSH | ACK, request),
+        *((False, ACK if size == 1448 else PSH | ACK, size) for size in segments),
+        (True, FIN | ACK, 0),
+        (False, FIN | ACK, 0),
+        (True, ACK, 0),
+    ]
+    own_ports, delay = span.ports(len(starts)), span.between(2e-4, 2e-2)
+    parts = []
+    for turn, (outbound, flags, payload) in enumerate(script):
+        hosts = (client, server) if outbound else (server, client)
+        ports = (own_ports, port) if outbound else (port, own_ports)
+        times = starts + delay * (turn + span.random.random(len(starts)))
+        parts.append(packets(times, *hosts, TCP, ports=ports, payload=payload, flags=flags))
+    return join(*parts)

@@ -1,0 +1,101 @@
+"""Hold the folds fixed, change the test rows, and all that was fitted must stay the same."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from small_settings import SMALL
+
+from floodwatch.balancing.registry import BALANCERS
+from floodwatch.evaluation.splits import TEST
+from floodwatch.features.encoding import fit_encoder
+from floodwatch.features.selection.registry import SELECTORS
+from floodwatch.models.registry import MODELS
+from floodwatch.steps.folds import PARTS_FILE, _load_table, load_table, rows_of
+from floodwatch.steps.trials import PREDICTIONS_FILE
+from floodwatch.storage.store import Artifact
+
+
+def spoil_test_rows(study):
+    """Rewrite the stored table's test rows, and remove all that was built from the fold."""
+    (fold,) = study.store.shelved("folds")
+    table, is_test = fold.linked("table"), fold.arrays(PARTS_FILE)["parts"] == TEST
+    rows = pq.read_table(f"{table.path}/rows.parquet")
+    frame = rows.to_pandas()
+    frame.loc[is_test, ["rate", "size", "jitter"]] *= -1000
+    frame.loc[is_test, "proto"] = "sctp"
+    frame.loc[is_test, "flat"] = np.arange(is_test.sum())
+    for name in ("__target__", "__label__"):
+        frame.loc[is_test, name] = (frame.loc[is_test, name] + 1) % 3
+    pq.write_table(pa.Table.from_pandas(frame, rows.schema), f"{table.path}/rows.parquet")
+    for name in study.stored():
+        if name.partition("/")[0] not in ("profiles", "parts", "datasets", "tables", "folds"):
+            Artifact(study.store, name).remove()
+
+
+def all_that_was_fitted(study):
+    found = {}
+    for trial in (
+        Artifact(study.store, name) for name in study.stored() if name.startswith("trials")
+    ):
+        selection, balance = trial.linked("selection"), trial.linked("balance")
+        audit = selection.linked("audit").record
+        found[trial.name] = (
+            [audit[key] for key in ("inputs", "excluded", "constant", "suspect", "probe")],
+            [selection.record[key] for key in ("columns", "pca", "details")],
+            (balance.record["class_weights"], balance.read("made.safetensors")),
+            trial.read("model.safetensors"),
+            trial.arrays(PREDICTIONS_FILE)["validation"].tobytes(),
+        )
+    return found
+
+
+def before_and_after(study, flows, own, choices):
+    gaps = flows["rate"].mask(np.arange(600) % 9 == 0)
+    flows.assign(flat=1.0, rate=gaps).to_csv("flows.csv", index=False)
+    outcomes = []
+    for spoil in (False, True):
+        if spoil:
+            spoil_test_rows(study)
+        _load_table.cache_clear()
+        for choice in choices:
+            study.run(
+                f"{own},{SMALL},split.method=holdout,model.tree.scaler=standard,{choice}",
+                "__default__",
+            )
+        outcomes.append((all_that_was_fitted(study), study.results["accuracy"].max()))
+    assert outcomes[1][1] < 0.7 < outcomes[0][1], "the test rows were not changed"
+    return outcomes[0][0], outcomes[1][0]
+
+
+def test_nothing_fitted_depends_on_test_rows(study, flows, own):
+    selectors = [name for name in SELECTORS if name != "paper19"]  # That one is a fixed list.
+    kinds = {"models": MODELS, "balancers": BALANCERS, "selectors": selectors}
+    before, after = before_and_after(
+        study, flows, own, [f"{k}={'+'.join(v)}" for k, v in kinds.items()]
+    )
+    assert len(before) == len(MODELS) + len(BALANCERS) + len(selectors) - 2
+    assert before == after
+
+
+def test_that_test_fails_if_a_scaler_is_fitted_on_all_rows(study, flows, own, monkeypatch):
+    def fit_on_all_rows(rows, *settings):
+        (table,) = study.store.shelved("tables")
+        return fit_encoder(rows_of(load_table(table), rows.columns), *settings)
+
+    monkeypatch.setattr("floodwatch.models.training.fit_encoder", fit_on_all_rows)
+    before, after = before_and_after(study, flows, own, ["models=tree"])
+    assert before.keys() == after.keys()
+    assert before != after
+
+
+@pytest.mark.parametrize("keep_leaks", [False, True])
+def test_no_test_row_has_a_twin_in_training(study, real_data, keep_leaks):
+    path = real_data / "ton_iot/ToN_IoT_2000.csv.gz"
+    study.run(f"data.path={path},features.keep_leaks={keep_leaks},selectors=all", "preprocess")
+    for fold in study.store.shelved("folds"):
+        table = fold.linked("table")
+        rows = load_table(table).to_pandas()[table.record["grouped_by"]]
+        is_test = fold.arrays(PARTS_FILE)["parts"] == TEST
+        assert not {"src_port", "ts", "src_ip"} & set(rows)
+        assert rows[is_test].merge(rows[~is_test]).empty

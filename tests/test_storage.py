@@ -1,0 +1,87 @@
+import json
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+from kedro.io import Version
+
+from floodwatch.errors import UserError
+from floodwatch.pipelines.datasets import ManifestDataset
+from floodwatch.storage import fingerprint
+from floodwatch.storage.store import Artifact, Step, Store
+
+
+@dataclass(frozen=True)
+class Note(Step):
+    kind = "notes"
+    text: str
+    builds: list = field(default_factory=list, compare=False)
+
+    def build(self, folder):
+        (folder / "note.txt").write_text(self.text)
+        self.builds.append(self.text)
+        if self.text == "interrupted":
+            raise KeyboardInterrupt
+        return {"length": len(self.text)}
+
+
+@pytest.fixture(params=["local", "memory"])
+def store(request, tmp_path):
+    return Store(str(tmp_path) if request.param == "local" else f"memory://{tmp_path.name}")
+
+
+def test_a_step_is_built_once(store):
+    builds = []
+    first, again, other = (store.ensure(Note(text, builds)) for text in ("a", "a", "bc"))
+    assert builds == ["a", "bc"] and first == again != other
+    assert (other.read("note.txt"), other.record["length"]) == (b"bc", 2)
+    assert set(store.shelved("notes")) == {first, other}
+
+
+def test_an_interrupted_build_leaves_nothing(store):
+    with pytest.raises(KeyboardInterrupt):
+        store.ensure(Note("interrupted"))
+    assert store.shelved("notes") == []
+
+
+def test_a_newer_format_is_refused(store):
+    artifact = store.ensure(Note("a"))
+    store.filesystem.pipe_file(f"{artifact.path}/record.json", json.dumps({"format": 99}).encode())
+    with pytest.raises(UserError, match="Upgrade floodwatch"):
+        _ = Artifact(store, artifact.name).record
+
+
+def test_a_manifest_loads_the_pinned_version_else_its_own_else_the_latest(store):
+    def manifest(load=None, save=None):
+        return ManifestDataset(
+            f"{store.url}/m.json", {"path": store.url}, version=Version(load, save)
+        )
+
+    slow, quick = manifest(save="2027-01-01"), manifest(save="2027-01-02")
+    quick.save([Artifact(store, "quick")])
+    slow.save([Artifact(store, "slow")])
+    slow.release()
+    loaded = (each.load()[0].name for each in (slow, manifest(), manifest(load="2027-01-01")))
+    assert list(loaded) == ["slow", "quick", "slow"]
+
+
+@pytest.mark.parametrize(
+    ("edited", "retrains"),
+    [
+        ("reporting/page.py", False),
+        ("energy/pricing.py", False),
+        ("balancing/smote.py", False),
+        ("models/trees/vote.py", True),
+        ("features/encoding.py", True),
+    ],
+)
+def test_only_code_that_a_trial_runs_is_in_its_key(tmp_path, monkeypatch, edited, retrains):
+    source = Path(fingerprint.__file__).parents[1]
+    shutil.copytree(source, tmp_path / "floodwatch", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(fingerprint, "_SOURCE_ROOT", tmp_path)
+    modules = ("floodwatch.steps.trials", "floodwatch.models.trees.bagging")
+    before = fingerprint.code_fingerprint.__wrapped__(*modules)
+    with (tmp_path / "floodwatch" / edited).open("a") as file:
+        file.write("EDITED = True\n")
+    assert (fingerprint.code_fingerprint.__wrapped__(*modules) != before) == retrains

@@ -1,0 +1,213 @@
+"""Whole runs, as users make them."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from test_layouts import table_of
+
+from floodwatch.commands import main
+from floodwatch.errors import UserError
+from floodwatch.models.trees import bagging
+from floodwatch.pipelines.hooks import TrialsFailedError
+
+PROMISED = """dataset task leaks_kept selector balancer model fold seed test_rows accuracy macro_f1
+false_positive_rate fit_seconds rows_per_second model_bytes fit_joules predict_joules
+energy_source""".split()  # noqa: SIM905
+
+
+def test_the_built_in_data_serves_all_six_tasks_and_says_it_is_simulated(study, capsys):
+    tasks = "binary+ddos3+ddos12+ddos_types+category+all"
+    study.run(f"data.simulated_rows=1500,task={tasks},models=tree,selectors=all,balancers=none")
+    classes = {task: len(own["classes"]) for task, own in study.json("audit.json")["tasks"].items()}
+    assert list(classes.values()) == [2, 3, 12, 12, 3, 15]
+    results = study.results
+    assert list(results.columns[: len(PROMISED)]) == PROMISED
+    assert results[PROMISED].drop(columns="false_positive_rate").notna().all().all()
+    assert set(results[results["false_positive_rate"].isna()]["task"]) == {"ddos_types"}
+    assert results["simulated"].all() and results["macro_f1"].between(0.5, 0.99).all()
+    printed = capsys.readouterr().out
+    assert "simulated traffic" in printed and printed.strip().endswith("report.html")
+
+
+def test_a_change_redoes_exactly_what_depends_on_it(study, own, flows):
+    Path("in").mkdir()
+    flows[:300].to_csv("in/a.csv", index=False)
+    flows[300:].to_csv("in/b.csv", index=False)
+    own += ",data.path=in,models=tree+bagdt,model.bagdt.trees=5"
+    first = study.newly_built(own)
+    for harmless in (
+        "",
+        "energy.watts_per_core=3",
+        "cores=2",
+        "data.max_rows=5000",
+        "split.test_share=0.5",
+    ):
+        assert study.newly_built(f"{own},{harmless}") == {}
+    assert study.newly_built(f"{own},model.bagdt.trees=6") == {"trials/bagdt": 3, "timings": 3}
+    fitted = {"trials/tree": 3, "trials/bagdt": 3, "timings": 6, "balances": 3}
+    assert study.newly_built(f"{own},balancers=smote") == fitted
+    assert study.newly_built(f"{own},seeds=2") == fitted | {
+        "folds": 3,
+        "audits": 3,
+        "selections": 3,
+    }
+    Path("in/b.csv").write_text(Path("in/b.csv").read_text().replace("1", "2", 1))
+    assert study.newly_built(own) == first | {"parts": 1, "profiles": 1}
+
+
+def test_the_report_holds_the_trials_of_the_current_settings(study, own):
+    study.run(f"{own},models=bagdt,model.bagdt.trees=5").run(f"{own},model.bagdt.trees=5")
+    assert study.results["model"].tolist() == ["bagdt"] * 3 + ["tree"] * 3
+    assert study.newly_built(own, "report") == {}
+    assert study.results["model"].tolist() == ["tree"] * 3
+    assert "also holds 3 trials" in study.output("report.html").read_text("utf-8")
+
+
+def test_a_moved_study_keeps_its_work(study, own, tmp_path):
+    study.run(own)
+    moved = type(study)(tmp_path / "moved [2]")
+    shutil.move(study.folder / "data", moved.folder)
+    assert moved.newly_built(own) == {}
+
+
+def test_an_earlier_version_can_be_reported_again(study, own):
+    before = study.run(own).results
+    (version,) = (path.name for path in (study.folder / "data/03_primary/tables.json").iterdir())
+    study.run(f"{own},task=binary")
+    pinned = dict.fromkeys(["tables", "audits", "second_tables"], version)
+    study.run(own, "report", load_versions=pinned, from_nodes=["collect_trials"])
+    pd.testing.assert_frame_equal(study.results, before)
+
+
+def test_workers_give_the_same_scores(study, own, tmp_path, monkeypatch):
+    own += ",balancers=none+smote"
+    alone = study.run(own).results
+    monkeypatch.setattr("floodwatch.steps.jobs._worth_workers", lambda *_: True)
+    shared = type(study)(tmp_path / "shared").run(f"{own},cores=2").results
+    assert shared["macro_f1"].tolist() == alone["macro_f1"].tolist()
+
+
+def test_a_failed_trial_is_reported_and_tried_again(study, own, monkeypatch):
+    own += ",models=bagdt+tree,model.bagdt.trees=5"
+    with monkeypatch.context() as patch:
+        patch.setattr(bagging, "learn_bagdt", lambda *_: 1 / 0)
+        with pytest.raises(TrialsFailedError, match="bagdt: ZeroDivisionError"):
+            study.run(own)
+    assert study.results["status"].tolist() == ["failed"] * 3 + ["finished"] * 3
+    assert "division by zero" in study.output("report.html").read_text("utf-8")
+    assert study.newly_built(own) == {"trials/bagdt": 3, "timings": 3}
+    assert set(study.results["status"]) == {"finished"}
+
+
+def test_small_classes_are_set_aside_and_a_cap_keeps_rare_ones(study, own, flows):
+    flows.loc[:8, "verdict"], flows.loc[9:20, "verdict"] = "tiny", "rare"
+    flows.to_csv("flows.csv", index=False)
+    task = study.run(f"{own},data.max_rows=150").json("audit.json")["tasks"]["category"]
+    assert task["classes_set_aside"] == {"tiny": 9}
+    assert (task["rows"], task["classes"]["rare"]) == (150, 10)
+    assert (
+        task["rows"] + sum(task["rows_left_out"].values()) == study.json("ingest.json")["rows_kept"]
+    )
+
+
+def test_a_study_names_several_datasets_and_its_settings_reach_every_environment(study, own, flows):
+    flows[:400].to_csv("early.csv", index=False)
+    (study.folder / "conf/base/parameters.yml").write_text(
+        "data: {label: verdict}\nmodels: [tree]\nselectors: [all]\nbalancers: [none]\n"
+        "datasets: {whole: flows.csv, early: {path: early.csv, benign: scan}}\n"
+    )
+    study.run("task=binary", env="demo")
+    assert set(study.results["dataset"]) == {"whole", "early"}
+    assert study.json("early/ingest.json")["rows_kept"] == 400
+    benign = study.json("early/audit.json")["tasks"]["binary"]["classes"]["Benign"]
+    assert benign == (flows["verdict"][:400] == "scan").sum()
+
+
+def test_harder_tests(study, own, flows):
+    shifted = flows.assign(rate=flows["rate"] * 30)
+    pd.concat([shifted, flows[:40]]).to_csv("other.csv", index=False)
+    results = study.run(f"{own},data.unseen_attacks=SCAN,data.second_path=other.csv").results
+    assert list(study.json("audit.json")["tasks"]["category"]["classes"]) == ["flood", "normal"]
+    assert results["test_rows"].sum() == (flows["verdict"] != "scan").sum()
+    assert results["unseen_caught"].between(0.05, 1).all()
+    assert (results["second_macro_f1"] < results["macro_f1"] - 0.1).all()
+    (second,) = study.store.shelved("second_tables")
+    assert (
+        second.record["rows_left_out"]["also in the first table"]
+        == (flows["verdict"][:40] != "scan").sum()
+    )
+
+
+def test_splits_by_file_and_by_time(study, own, flows):
+    Path("in").mkdir()
+    times = 1.7e9 + np.random.default_rng(0).permutation(600)
+    for index in range(3):
+        flows.assign(ts=times)[index::3].to_csv(f"in/{index}.csv", index=False)
+    assert study.run(f"{own},data.path=in,split.method=file").results["test_rows"].tolist() == [200]
+    assert study.run(f"{own},data.path=in,split.method=time").results["test_rows"].tolist() == [
+        pytest.approx(180, abs=2)
+    ]
+
+
+MISTAKES = {
+    "data.path=nowhere.csv": r"nowhere\.csv does not exist",
+    "data.path=empty.csv": r"empty\.csv is empty",
+    "data.label=null": r"flows\.csv is in no known layout.*data\.label",
+    "data.label=verdikt": "Did you mean 'verdict'",
+    "data.label=null,data.path=odd.csv": r"odd\.csv, line 4: 'DDoS-SYN_Flod' is not a label",
+    "model.bagdt.tres=3": r"no setting model\.bagdt\.tres\. Did you mean 'trees'",
+    "model=bagdt": "set models=bagdt",
+    "model.bagdt.trees=0": r"model\.bagdt\.trees: .* greater than or equal to 1",
+    "models=bagdt+forest": "there is no 'forest'",
+    "task=ddos": "task.0: Input should be 'binary'",
+    "task=ddos_types": "needs two DDoS types.*can supply: binary, category, all",
+    "data.benign=fine": "no row has the label 'fine'",
+    "data.roles.rat=feature": "Did you mean 'rate'",
+    "data.max_rows=20": "Raise it to 30",
+    "split.method=time": "needs a clock",
+    "split.method=file": "two files or more",
+    "data.unseen_attacks=normal": "there is no attack 'normal'",
+}
+
+
+def test_mistakes_get_a_short_error_and_leave_results_whole(study, own):
+    Path("empty.csv").touch()
+    odd = table_of("ciciot2023")
+    odd.loc[2, "label"] = "DDoS-SYN_Flod"
+    odd.to_csv("odd.csv", index=False)
+    before = study.run(own).output("results.csv").read_bytes()
+    for mistake, message in MISTAKES.items():
+        with pytest.raises(UserError, match=message):
+            study.run(f"{own},{mistake}")
+    with pytest.raises(UserError, match="Did you mean 'demo'"):
+        study.run(own, env="dmeo")
+    assert study.output("results.csv").read_bytes() == before
+
+
+def test_the_command_line_prints_a_mistake_without_a_traceback(study):
+    command = [
+        sys.executable,
+        "-m",
+        "kedro",
+        "run",
+        "--pipeline=ensemble",
+        "--params",
+        "data.path=no.csv",
+    ]
+    done = subprocess.run(command, cwd=study.folder, capture_output=True, text=True)
+    printed = done.stdout + done.stderr
+    assert done.returncode == 2
+    assert printed.count("no.csv does not exist") == 1
+    assert "Traceback" not in printed and "deprecated" not in printed
+
+
+def test_init_overwrites_nothing(tmp_path):
+    assert CliRunner().invoke(main, ["init", str(tmp_path)]).exit_code == 0
+    assert (tmp_path / ".telemetry").read_text() == "consent: false\n"
+    assert CliRunner().invoke(main, ["init", str(tmp_path)]).exit_code == 2
