@@ -1,6 +1,7 @@
 """CSV to typed Parquet, against pandas in chunks and Polars. Each runs in a process of its own."""
 
 import multiprocessing
+import os
 import resource
 import shutil
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 
 ROWS_PER_FILE = 250_000
 # Files, and how many of that size each one holds.
-INPUTS = {"8 files": (8, 1), "1 file": (1, 8), "1 file, four times as large": (1, 32)}
+INPUTS = {"8 files": (8, 1), "1 file": (1, 8), "1 file, three times as large": (1, 24)}
 
 
 def types_of(path, number, text):
@@ -65,6 +66,7 @@ def timed(tool, folder):
     """Seconds without the imports, and the process's peak megabytes."""
     convert, module = TOOLS[tool]
     import_module(module)
+    import_module("pandas")  # pyarrow imports it at its first use.
     with tempfile.TemporaryDirectory() as output:
         started = time.perf_counter()
         convert(folder, Path(output))
@@ -101,7 +103,11 @@ def main():
         try:
             write_input(folder, files, size)
             megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
-            runs = {tool: in_new_process(timed, tool, folder) for tool in TOOLS}
+            os.sync()  # Or the first tool would share the machine with the input being written out.
+            rounds = [
+                {tool: in_new_process(timed, tool, folder) for tool in TOOLS} for _ in range(2)
+            ]
+            runs = {tool: min(each[tool] for each in rounds) for tool in TOOLS}
         finally:
             shutil.rmtree(folder)
         print(f"\n{name}, {megabytes:,.0f} MB")

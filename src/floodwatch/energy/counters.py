@@ -43,7 +43,7 @@ class GpuCounter:
     """Joules of the GPUs with these UUIDs, or of all, since it was made."""
 
     def __init__(self, uuids: Collection[str] | None = None) -> None:
-        self._nvml = _nvml() if uuids is None or uuids else None
+        self._nvml: Any = _nvml() if uuids is None or uuids else None
         self._handles: list[Any] = []
         if self._nvml:
             self._handles = self._ask(lambda: self._find(uuids)) or []

@@ -147,8 +147,7 @@ class Tariff:
         if rest is None:
             return Part(used.gpu_joules or None, None, "measured (NVML, idle included)", covers)
         idle = min(used.gpu_joules, rest * reading.gpus * used.seconds)
-        work = used.gpu_joules - idle if used.gpu_joules else None
-        return Part(work, idle or None, "measured (NVML)", covers)
+        return Part(_above(used.gpu_joules, idle), idle or None, "measured (NVML)", covers)
 
     def _idle_applies(self, reading: Reading) -> bool:
         return self.idle is not None and self.idle.machine == reading.machine

@@ -50,11 +50,10 @@ class Reading:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Reading":
-        samples = {
-            "total": Sample(*stored["total"]),
-            "trace": [Sample(*s) for s in stored["trace"]],
-        }
-        return cls(**stored | samples)
+        trace = [Sample(*sample) for sample in stored["trace"]]
+        return cls(
+            Sample(*stored["total"]), stored["machine"], stored["cores"], stored["gpus"], trace
+        )
 
 
 class Recorder:

@@ -153,7 +153,7 @@ def _encode(
     last = knots.shape[1] - 1
     for row in range(len(values)):
         for column in range(len(source)):
-            value = np.float64(values[row, source[column]])
+            value: float = np.float64(values[row, source[column]])
             if not np.isnan(category[column]):
                 value = np.float64(value == category[column])
             else:

@@ -11,7 +11,7 @@ def class_quotas(counts: np.ndarray, total: int, balanced: bool, least: int = 1)
     """
     if counts.sum() <= total:
         return counts
-    floors = np.minimum(counts, max(least, total // (10 * np.count_nonzero(counts))))
+    floors = np.minimum(counts, max(least, total // (10 * int(np.count_nonzero(counts)))))
     wishes = np.where(counts > 0, 1.0, 0.0) if balanced else counts.astype(float)
 
     def quotas(scale: float) -> np.ndarray:

@@ -41,9 +41,9 @@ def merge_windows(table: pa.Table) -> pa.Table:
     }
     merged = table.take(starts)
     for name in parts:
-        kind = table.schema.field(name).type
-        values = pa.array(_merge(name, parts).astype(np.float32), from_pandas=True).cast(kind)
-        merged = merged.set_column(merged.schema.get_field_index(name), name, values)
+        field = table.schema.field(name)
+        values = pa.array(_merge(name, parts).astype(np.float32)).cast(field.type)
+        merged = merged.set_column(merged.schema.get_field_index(name), field, values)
     return pa.concat_tables([table.filter(packets == LONG), merged])
 
 

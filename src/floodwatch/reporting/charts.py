@@ -36,7 +36,7 @@ def _rounded(values: Iterable[Any]) -> list[float | None]:
 
 def bars(
     title: str,
-    series: Mapping[str, Mapping[str, Any]],
+    series: Mapping[str, Mapping[Any, Any]],
     unit: str,
     *,
     log: bool = False,

@@ -20,7 +20,9 @@ _PHASE_COLUMNS = {"training": "fit"}
 def results_table(findings: Findings) -> pd.DataFrame:
     table = pd.DataFrame([_row(trial, findings) for trial in findings.trials])
     table = table.reindex(columns=list(dict.fromkeys([*LEADING_COLUMNS, *table.columns])))
-    counts = [name for name in table if name.endswith(("_bytes", "_count")) or name in _COUNTS]
+    counts = [
+        name for name in table.columns if name.endswith(("_bytes", "_count")) or name in _COUNTS
+    ]
     return table.astype(dict.fromkeys(counts, "Int64"))
 
 

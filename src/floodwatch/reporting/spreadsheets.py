@@ -7,7 +7,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
     safe = table.rename(columns=_as_text)
     for position, kind in enumerate(safe.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
-            safe.isetitem(position, safe.iloc[:, position].astype(object).map(_as_text))  # type: ignore[arg-type]
+            safe.isetitem(position, safe.iloc[:, position].astype(object).map(_as_text))
     return safe.to_csv(index=False, lineterminator="\n").encode()
 
 

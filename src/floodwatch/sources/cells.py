@@ -48,7 +48,8 @@ def is_numeric(column: pa.ChunkedArray) -> bool:
 def to_numbers(column: pa.ChunkedArray, decimal: str) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's value, NaN where it has none; and which cells are text that is no number."""
     if is_numeric(column):
-        return column.cast(pa.float64(), safe=False).to_numpy(), np.zeros(len(column), bool)
+        numbers = column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
+        return numbers.to_numpy(), np.zeros(len(column), bool)
     cells, index = distinct_cells(column)
     text = pc.utf8_trim_whitespace(cells)
     if decimal == ",":

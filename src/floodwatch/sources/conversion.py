@@ -53,6 +53,7 @@ class _Converted:
     rows: dict[str, Any]
     lines: np.ndarray
     labels: Counter[str]
+    missing: Counter[str]
     rejects: list[Reject]
     line_count: int
     unfinished: bool
@@ -109,6 +110,7 @@ class Converter:
             compression="lz4",
             use_dictionary=texts,
             write_statistics=False,
+            write_batch_size=65_536,
         ) as writer:
             for block in self._blocks(threads, advance):
                 if block.unfinished and self._is_cut_off(block, tally):
@@ -118,14 +120,13 @@ class Converter:
                 self._count(block, first_line, tally)
                 if tally.dropped.total() > _EARLY_VERDICT_ROWS:
                     tally.check(self.file, max_bad_share)
-                table = pa.table(block.rows | {LINE: block.lines + first_line}, schema)
-                tally.missing += {name: table[name].null_count for name in table.column_names}
-                writer.write_table(table)
+                writer.write_table(pa.table(block.rows | {LINE: block.lines + first_line}, schema))
                 first_line += block.line_count
         return tally
 
     def _schema(self) -> pa.Schema:
-        stored = [(each.name, _arrow_type(each)) for each in self.columns if each.stored]
+        # A missing number is NaN, which is quicker to write and to read than a null.
+        stored = [pa.field(c.name, _arrow_type(c), c.is_text) for c in self.columns if c.stored]
         return pa.schema([*stored, (LABEL, pa.string()), (LINE, pa.int64())])
 
     def _blocks(self, threads: int, advance: Callable[[int], object]) -> Iterator[_Converted]:
@@ -141,29 +142,30 @@ class Converter:
         for column in self.columns:
             if column.stored:
                 rows[column.name] = self._values(column, block.cells[column.name], faults)
-        if self.labelling.fixed:  # With no label to lack, an empty row shows only by its cells.
-            empty = np.ones(len(block.cells), bool)
-            for values in rows.values():
-                if values.null_count == 0 or not empty.any():
-                    empty[:] = False
-                    break
-                empty &= values.is_null().to_numpy(zero_copy_only=False)
-            faults = dict.fromkeys(np.flatnonzero(empty), ("no values", "", "")) | faults
+        gaps = {name: gap for name, values in rows.items() if (gap := _gaps(values)).any()}
+        if self.labelling.fixed and len(gaps) == len(rows):
+            # With no label to lack, an empty row shows only by its cells.
+            for row in np.flatnonzero(np.all(list(gaps.values()), axis=0)).tolist():
+                faults.setdefault(row, ("no values", "", ""))
         rows[LABEL] = pa.array(labels, pa.string()).take(label_index)
         lines = block.lines
         if faults:
             kept = np.delete(np.arange(len(lines)), list(faults))
             rows = {name: values.take(kept) for name, values in rows.items()}
             lines, label_index = lines[kept], label_index[kept]
+            gaps = {name: gap[kept] for name, gap in gaps.items()}
+        missing = Counter({name: int(gap.sum()) for name, gap in gaps.items()})
         counts: Counter[str] = Counter()
         for label, count in zip(labels, np.bincount(label_index).tolist(), strict=False):
             counts[label] += count
         rejects = self._rejects(block, faults)
-        return _Converted(rows, lines, +counts, rejects, block.line_count, block.unfinished)
+        return _Converted(
+            rows, lines, +counts, +missing, rejects, block.line_count, block.unfinished
+        )
 
     def _values(
         self, column: Column, cells: pa.ChunkedArray, faults: dict[int, tuple[str, str, str]]
-    ) -> pa.Array:
+    ) -> pa.Array | np.ndarray:
         if column.is_text:
             return to_categories(cells)
         if column.role == Role.CLOCK:
@@ -178,9 +180,9 @@ class Converter:
         # Models see float32, where anything larger is infinite.
         with np.errstate(over="ignore"):
             narrow = values.astype(np.float32)
-        finite = np.isfinite(narrow)
         values = narrow if _arrow_type(column) == pa.float32() else values
-        return pa.array(values, mask=None if finite.all() else ~finite)
+        infinite = np.isinf(narrow)
+        return np.where(infinite, np.nan, values) if infinite.any() else values
 
     def _labels(
         self, cells: pa.Table
@@ -254,6 +256,7 @@ class Converter:
             if len(tally.rejects) < _SAVED_REJECTS:
                 tally.rejects.append(reject)
         tally.labels += block.labels
+        tally.missing += block.missing
         if len(tally.labels) > 4 * MAX_CLASSES:  # Spellings are not unified yet.
             raise too_many_classes(self.file.name)
 
@@ -283,7 +286,7 @@ class Converter:
             return label not in seen and any(name.startswith(label) for name in seen)
         names = LAYOUTS[self.shape.layout].square_of if self.shape.layout else ()
         if last.labels and names and self.shape.names[-1] == names[0] and names[1] in last.rows:
-            square, root = (last.rows[name][0].as_py() or 0 for name in names)
+            square, root = (np.nan_to_num(last.rows[name][0]) for name in names)
             return not math.isclose(square, root**2, rel_tol=0.01, abs_tol=0.01)
         return False
 
@@ -293,6 +296,10 @@ def too_many_classes(where: str) -> UserError:
         f"{where} has over {MAX_CLASSES} different labels, which is the limit. "
         "Check that data.label names the column of classes."
     )
+
+
+def _gaps(values: pa.Array | np.ndarray) -> np.ndarray:
+    return np.isnan(values) if isinstance(values, np.ndarray) else values.is_null().to_numpy(False)
 
 
 def _arrow_type(column: Column) -> pa.DataType:

@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
@@ -101,17 +102,16 @@ def find_files(path: str) -> list[SourceFile]:
             if _is_table(found.removeprefix(match.rpartition("/")[0]))
         ]
     base = root.rpartition("/")[0] if paths == [root] else _fixed_part(root)
-    files = [
-        file
-        for found in dict.fromkeys(paths)
-        for file in _tables_in(
-            SourceFile(
-                filesystem.unstrip_protocol(found),
-                found.removeprefix(base).lstrip("/"),
-                filesystem.size(found),
-            )
+    stored = [
+        SourceFile(
+            filesystem.unstrip_protocol(found),
+            found.removeprefix(base).lstrip("/"),
+            filesystem.size(found),
         )
+        for found in dict.fromkeys(paths)
     ]
+    with ThreadPoolExecutor(4) as pool:  # Each file is read whole, for its digest.
+        files = [file for tables in pool.map(_tables_in, stored) for file in tables]
     if not files:
         raise UserError(f"data.path: {path} holds no CSV or Parquet file.")
     return files

@@ -21,7 +21,7 @@ from floodwatch.sources.limits import UNPACK_ADVICE, unpacks_too_far
 from floodwatch.sources.shape import LINE_END, Shape, check_line_lengths
 
 Result = TypeVar("Result")
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 8 << 20
 _BLOCK_CELLS = 2_000_000
 _MOST_THREADS = 6  # Each holds a few blocks, and more would outrun the disk.
 
@@ -33,7 +33,7 @@ class Block:
     cells: pa.Table
     lines: np.ndarray  # Of each row of `cells`.
     line_count: int
-    text: bytes = b""
+    text: bytes | bytearray = b""
     misfits: list[tuple[int, str]] = field(default_factory=list)  # Lines of the wrong width.
     unfinished: bool = False  # The file ends here, with no line end.
 
@@ -94,15 +94,16 @@ def _parquet_blocks(
 
 def _text_blocks(
     file: SourceFile, shape: Shape, advance: Callable[[int], object]
-) -> Iterator[bytes]:
+) -> Iterator[bytearray]:
     rest = None
     for chunk in file.chunks(_BLOCK_BYTES, shape.encoding, advance):
-        text = _below_header(chunk, shape) if rest is None else rest + chunk
+        text = bytearray(_below_header(chunk, shape)) if rest is None else rest + chunk
         check_line_lengths(text, file)
         end = _last_row_end(text)
         rest = text[end:]
-        if end:
-            yield text[:end]
+        del text[end:]  # Unlike a slice, this copies nothing.
+        if text:
+            yield text
     if rest:
         yield rest
 
@@ -114,7 +115,7 @@ def _below_header(text: bytes, shape: Shape) -> bytes:
     return text[ends[-1] :] if ends else text.removeprefix("\ufeff".encode())
 
 
-def _last_row_end(text: bytes) -> int:
+def _last_row_end(text: bytearray) -> int:
     """Just past the last line end that is not inside a quoted cell."""
     mark = b"\n" if b"\n" in text else b"\r"
     last = end = text.rfind(mark) + 1
@@ -128,7 +129,7 @@ def _last_row_end(text: bytes) -> int:
     return last
 
 
-def _parse(text: bytes, shape: Shape, names: list[str], numeric: Collection[str]) -> Block:
+def _parse(text: bytearray, shape: Shape, names: list[str], numeric: Collection[str]) -> Block:
     misfits: list[tuple[int, str]] = []
 
     def set_aside(row: Any) -> str:
@@ -144,6 +145,7 @@ def _parse(text: bytes, shape: Shape, names: list[str], numeric: Collection[str]
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=shape.delimiter,
+                quote_char=quoted and '"',
                 newlines_in_values=quoted,
                 ignore_empty_lines=False,  # So that rows and lines can be matched.
                 invalid_row_handler=set_aside,
@@ -172,7 +174,7 @@ def _parse(text: bytes, shape: Shape, names: list[str], numeric: Collection[str]
     return Block(cells, lines, int(starts[-1]), text, misfits, not text.endswith((b"\n", b"\r")))
 
 
-def _row_starts(text: bytes, shape: Shape, count: int) -> np.ndarray:
+def _row_starts(text: bytearray, shape: Shape, count: int) -> np.ndarray:
     """The line at which each row starts, where quoted cells hold line breaks."""
     lines = [line.decode() for line in text.splitlines(keepends=True)]
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))

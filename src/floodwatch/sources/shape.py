@@ -22,7 +22,7 @@ from floodwatch.sources.recognition import canonical_names, find_name, recognise
 LINE_END = re.compile(rb"\r\n|\r|\n")
 _DELIMITERS = ",;\t| "
 _TITLE_LINES = 50  # A header is looked for this far down.
-_SAMPLE_LINES = 2_000
+_SAMPLE_LINES = 500
 _MARKS = {"point": ".", "comma": ","}
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _MARKED = re.compile(r"[+-]?(?:\d*|\d{1,3}(?:[.,\s]\d{3})+)([.,])\d+([eE].?\d+)?")
@@ -82,7 +82,7 @@ def read_shape(file: SourceFile, data: Data) -> Shape:
     return Shape(_name(layout), unique, delimiter, decimal, exceptions, data.encoding, first_row)
 
 
-def check_line_lengths(text: bytes, file: SourceFile) -> None:
+def check_line_lengths(text: bytes | bytearray, file: SourceFile) -> None:
     position = 0
     while len(text) - position > MAX_LINE_BYTES:
         end = position + MAX_LINE_BYTES + 1

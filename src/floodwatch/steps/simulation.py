@@ -28,10 +28,7 @@ class Simulate(Step):
         from floodwatch.traffic.simulator.scenes import simulate_windows
 
         windows, labels = simulate_windows(self.rows, self.seed)
-        values = {
-            name: pa.array(column, pa.float32(), from_pandas=True)
-            for name, column in zip(LINK_COLUMNS, windows.T.astype(np.float32), strict=True)
-        }
+        values = dict(zip(LINK_COLUMNS, windows.T.astype(np.float32), strict=True))
         lines = np.arange(1, len(labels) + 1)
         pq.write_table(pa.table(values | {LABEL: labels, LINE: lines}), folder / ROWS_FILE)
         columns = (

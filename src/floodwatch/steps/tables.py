@@ -85,7 +85,7 @@ class PrepareTable(Step):
         table = table.append_column(GROUP, pa.array(groups[kept]))
         pq.write_table(table, folder / ROWS_FILE, compression="lz4")
         names = [classes[target] for target in present]
-        benign = {TASKS[self.task](label) for label in labels if label.benign} & set(names)
+        benign = {str(TASKS[self.task](label)) for label in labels if label.benign} & set(names)
         scored = final >= 0
         return {
             "about": {
@@ -100,7 +100,7 @@ class PrepareTable(Step):
             "grouped_by": honest or inputs,
             "labels": [asdict(label) for label in labels],
             "classes": dict(zip(names, np.bincount(final[scored]).tolist(), strict=True)),
-            "benign": names.index(min(benign)) if benign else None,  # type: ignore[type-var]
+            "benign": names.index(min(benign)) if benign else None,
             "classes_set_aside": set_aside,
             "unseen_rows": int((~scored).sum()),
             "rows": int(scored.sum()),

@@ -1,5 +1,7 @@
 """Windows of consecutive packets on a link, as the 39 columns of CICIoT2023's later edition."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -78,7 +80,7 @@ def _link_windows(packets: np.ndarray, size: int) -> np.ndarray:
 
 
 @njit(cache=True, inline="always")
-def _add_packet(packet: np.recarray, row: np.ndarray) -> None:
+def _add_packet(packet: Any, row: np.ndarray) -> None:
     if packet.network == ARP:
         row[_ARP] += 1
         return

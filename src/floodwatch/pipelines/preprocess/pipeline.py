@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from kedro.pipeline import Node, Pipeline
 
 from floodwatch.pipelines.preprocess import nodes
@@ -5,7 +7,7 @@ from floodwatch.reporting.summaries import audit_files
 
 
 def create_pipeline() -> Pipeline:
-    wiring = [
+    wiring: list[tuple[Callable, list[str], str]] = [
         (nodes.prepare_tables, ["datasets", "settings"], "tables"),
         (nodes.prepare_second_tables, ["tables", "settings"], "second_tables"),
         (nodes.split_tables, ["tables", "settings", "work"], "folds"),

@@ -49,11 +49,12 @@ def data_section(table: Artifact) -> Section | None:
     set_aside = ", ".join(
         f"{name} ({count})" for name, count in record["classes_set_aside"].items()
     )
-    rows: list[list[Cell | str]] = [
-        ["Read", number(dataset["rows_read"], ",")],
-        *([f"Left out: {why}", number(count, ",")] for why, count in left_out.items() if count),
-        ["Used", number(record["rows"] + record["unseen_rows"], ",")],
-    ]
+    counts = {
+        "Read": dataset["rows_read"],
+        **{f"Left out: {why}": count for why, count in left_out.items() if count},
+        "Used": record["rows"] + record["unseen_rows"],
+    }
+    rows = [(name, number(count, ",")) for name, count in counts.items()]
     roles = [
         [column["name"], column["role"], "declared" if column["declared"] else "inferred"]
         for column in record["columns"]
