@@ -6,7 +6,7 @@ from importlib import import_module
 
 from joblib import cpu_count
 
-NAMES = ("prediction", "ingest")
+NAMES = ("prediction", "ingest", "selection", "neighbours", "lightgbm_scores", "energy")
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or NAMES

@@ -6,8 +6,15 @@ import time
 from functools import cache
 from pathlib import Path
 
+from joblib import cpu_count
+
+from floodwatch.balancing.interface import Imbalanced
+from floodwatch.balancing.simple import weigh
 from floodwatch.config.defaults import default_section
+from floodwatch.evaluation.scores import macro_f1
 from floodwatch.evaluation.splits import TEST, TRAINING, VALIDATION
+from floodwatch.models.registry import MODELS
+from floodwatch.models.training import Recipe, train_model
 from floodwatch.steps.audits import AuditFold, audited_rows
 from floodwatch.steps.folds import SplitTable
 from floodwatch.steps.ingest import ingest_files
@@ -38,6 +45,25 @@ def fold(task, dataset="CICIoT2023", number=0, seed=0):
     audit = store.ensure(AuditFold(split, enabled=False))  # These layouts declare every column.
     parts = (audited_rows(audit, part) for part in (TRAINING, VALIDATION, TEST))
     return *parts, tuple(table.record["classes"])
+
+
+def trained(name, parts, columns=None, weighted=False, seed=0, **changes):
+    """A model with default settings but for `changes`, trained on a fold as a trial would."""
+    training, validation, _, classes = parts
+    columns, weights = columns or list(training.columns), None
+    if weighted:
+        task = Imbalanced(training, len(classes), default_section("balancer.growth"), seed)
+        weights = weigh(task, default_section("balancer.weights")).class_weights
+    settings = default_section(f"model.{name}", **changes)
+    recipe = Recipe(MODELS[name], settings, default_section("features").max_categories, seed)
+    seen = training.with_columns(columns), validation.with_columns(columns)
+    return train_model(recipe, *seen, classes, class_weights=weights, threads=cpu_count())[0]
+
+
+def held_out_macro_f1(name, parts, columns=None, **options):
+    model, test = trained(name, parts, columns, **options), parts[2]
+    predicted = model.labels(test.with_columns(list(model.columns)).values)
+    return macro_f1(test.targets, predicted, len(model.classes))
 
 
 def seconds(work, repeats=3):

@@ -27,7 +27,10 @@ def spoil_test_rows(study):
     frame.loc[is_test, "flat"] = np.arange(is_test.sum())
     for name in ("__target__", "__label__"):
         frame.loc[is_test, name] = (frame.loc[is_test, name] + 1) % 3
-    pq.write_table(pa.Table.from_pandas(frame, rows.schema), f"{table.path}/rows.parquet")
+    pq.write_table(
+        pa.table({name: frame[name].to_numpy() for name in frame}, rows.schema),
+        f"{table.path}/rows.parquet",
+    )
     for name in study.stored():
         if name.partition("/")[0] not in ("profiles", "parts", "datasets", "tables", "folds"):
             Artifact(study.store, name).remove()

@@ -78,6 +78,11 @@ challenges:
   filepath: ${globals:root}/07_model_output/challenges.json
   metadata: {kedro-viz: {layer: model_output}}
 
+curves:
+  <<: *manifest
+  filepath: ${globals:root}/07_model_output/curves.json
+  metadata: {kedro-viz: {layer: model_output}}
+
 findings:
   type: MemoryDataset
   copy_mode: assign

@@ -43,12 +43,29 @@ cores: null               # All that this process may use.
 
 pipeline:
   ensemble:
-    models: [bagdt, tree]
+    models: [bagdt, compact_bagdt, adaboost, rusboost, subspace_knn, tree, boosted_trees]
     balancers: [none]
-    selectors: [all]
+    selectors: [all, pso]
     seeds: 1
 
-selector: {}
+selector:
+  pso:
+    particles: 100
+    iterations: 10
+    inertia: 0.5
+    own_pull: 0.5         # Toward a particle's own best position.
+    swarm_pull: 0.5       # Toward the swarm's.
+    score: macro_f1       # Or accuracy: of a tree, cross-validated within the training rows.
+    folds: 3
+    column_price: 0.001   # Taken from the score for each column.
+    max_column_share: 0.5
+    max_rows: 20000       # The search runs on a stratified sample of at most this many.
+  mrmr_pca:
+    column_share: 0.5
+    variance: 0.95        # The share that PCA keeps.
+  corr_pca:
+    max_correlation: 0.95
+    variance: 0.95
 
 balancer:
   growth:                 # For every balancer that makes rows.
@@ -63,18 +80,53 @@ balancer:
 # Each model has a `scaler`: none, log, minmax, signed_minmax, standard, log_minmax, log_standard
 # or quantile.
 model:
-  bagdt:
+  bagdt: &bagdt
     scaler: none
     trees: 50
     criterion: entropy
     column_share: 0.4     # Tried at each split. 1 is plain bagging.
     max_depth: null
     min_leaf_rows: 1
+  compact_bagdt:
+    <<: *bagdt
+    tolerance: 0.005      # The validation macro-F1 that it may lose against the full forest.
+    max_bytes: null       # Of the stored model. It wins over the tolerance.
   tree:
     scaler: none
     criterion: entropy
     max_depth: null
     min_leaf_rows: 1
+  adaboost: &adaboost
+    scaler: none
+    trees: 50
+    rate: 0.5
+    criterion: entropy
+    column_share: 0.4
+    max_depth: 10
+    min_leaf_rows: 2
+  rusboost:
+    <<: *adaboost
+    least_class_rows: 500 # Each round samples every class down to the smallest, or to this.
+  boosted_trees:
+    scaler: none
+    rounds: 200           # At most: it stops when the validation loss does.
+    patience: 8
+    rate: 0.1
+    leaves: 31
+    min_leaf_rows: 10
+    l2: 1
+    column_share: 0.5
+  subspace_knn:
+    scaler: log_standard
+    learners: 50
+    neighbours: 5
+    column_share: 0.7
+
+learning_curves:
+  models: []              # Each is trained again on growing shares of the first fold's rows.
+  points: 5
+
+paper: null               # deep or ensemble: the report sets that paper's figures beside yours.
 
 energy:
   source: best            # Counters, else a calibration, else CPU time. Or calibrated, cpu_time, paper.

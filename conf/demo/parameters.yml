@@ -4,3 +4,5 @@ data:
   max_rows: 6000
 
 task: [ddos12]
+
+learning_curves: {models: [bagdt]}

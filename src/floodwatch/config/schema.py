@@ -77,8 +77,36 @@ class Balancers:
 
 
 @dataclass(frozen=True)
+class Pso:
+    score: Literal["macro_f1", "accuracy"]
+    particles: int = within(ge=2)
+    iterations: int = within(ge=1)
+    inertia: float = within(ge=0)
+    own_pull: float = within(ge=0)
+    swarm_pull: float = within(ge=0)
+    column_price: float = within(ge=0)
+    max_column_share: float = within(gt=0, le=1)
+    folds: int = within(ge=2, le=20)
+    max_rows: int = within(ge=100)
+
+
+@dataclass(frozen=True)
+class MrmrPca:
+    column_share: float = within(gt=0, le=1)
+    variance: float = within(gt=0, le=1)
+
+
+@dataclass(frozen=True)
+class CorrelationPca:
+    max_correlation: float = within(gt=0, le=1)
+    variance: float = within(gt=0, le=1)
+
+
+@dataclass(frozen=True)
 class Selectors:
-    pass
+    pso: Pso
+    mrmr_pca: MrmrPca
+    corr_pca: CorrelationPca
 
 
 @dataclass(frozen=True)
@@ -96,9 +124,56 @@ class BagDT(Tree):
 
 
 @dataclass(frozen=True)
+class CompactBagDT(BagDT):
+    tolerance: float = within(ge=0, le=1)
+    max_bytes: int | None = within(ge=1)
+
+
+@dataclass(frozen=True)
+class AdaBoost(BagDT):
+    rate: float = within(gt=0)
+
+
+@dataclass(frozen=True)
+class RusBoost(AdaBoost):
+    least_class_rows: int = within(ge=0)
+
+
+@dataclass(frozen=True)
+class BoostedTrees:
+    scaler: Scaler
+    rounds: int = within(ge=1)
+    rate: float = within(gt=0)
+    leaves: int = within(ge=2)
+    min_leaf_rows: int = within(ge=1)
+    l2: float = within(ge=0)
+    column_share: float = within(gt=0, le=1)
+    patience: int = within(ge=1)
+
+
+@dataclass(frozen=True)
+class SubspaceKnn:
+    scaler: Scaler
+    learners: int = within(ge=1)
+    neighbours: int = within(ge=1)
+    column_share: float = within(gt=0, le=1)
+
+
+@dataclass(frozen=True)
 class Models:
     bagdt: BagDT
+    compact_bagdt: CompactBagDT
     tree: Tree
+    adaboost: AdaBoost
+    rusboost: RusBoost
+    boosted_trees: BoostedTrees
+    subspace_knn: SubspaceKnn
+
+
+@dataclass(frozen=True)
+class LearningCurves:
+    models: list[str]
+    points: int = within(ge=2, le=20)
 
 
 @dataclass(frozen=True)
@@ -140,7 +215,9 @@ class Settings:
     balancer: Balancers
     selector: Selectors
     model: Models
+    learning_curves: LearningCurves
     energy: Energy
+    paper: Literal["deep", "ensemble"] | None
     task: list[Task] = within(min_length=1)
     models: list[str] | None = within(min_length=1)
     balancers: list[str] | None = within(min_length=1)

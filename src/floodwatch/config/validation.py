@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -58,7 +58,7 @@ def _tidy(kind: Any, value: Any, path: tuple[str, ...]) -> Any:
     """Refuse unknown keys, and undo what `--params` does to lists and to text like `1`."""
     if value is None:
         return None
-    if isinstance(kind, UnionType):
+    if get_origin(kind) in (UnionType, Union):
         kind = get_args(kind)[0]
     if is_dataclass(kind):
         return _tidy_section(kind, value, path)

@@ -1,7 +1,7 @@
 """From a raw reading to joules, by the best source there is, with that source named."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -29,6 +29,14 @@ class Calibration:
     against: str
     error_watts: float  # Root mean square, on readings that the fit did not see.
     error_share: float
+
+    def __str__(self) -> str:
+        base, cpu, gpu, memory = astuple(self.model)
+        return (
+            f"Watts = {base:.2f} + {cpu:.3f} × CPU% + {gpu:.3f} × GPU% + {memory:.3f} × memory%\n"
+            f"Error on held-out readings: {self.error_watts:.2f} W ({self.error_share:.1%}), "
+            f"against {self.against}."
+        )
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,8 @@ class Tariff:
     calibration: Calibration | None = None
 
     def cost(self, reading: Reading) -> Cost:
-        return self._cost(reading.total, reading)
+        cost = self._cost(reading.total, reading)
+        return replace(cost, seconds=cost.seconds - reading.compile_seconds)
 
     def power_over_time(self, reading: Reading) -> list[tuple[float, dict[str, float | None]]]:
         """At the end of each interval, the watts of each component's work and of idle draw."""

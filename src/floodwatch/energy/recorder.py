@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import psutil
 
+from floodwatch.energy.compilation import CompilationTimer
 from floodwatch.energy.counters import GpuCounter, ProcessorCounter
 from floodwatch.energy.machine import machine_name
 
@@ -43,6 +44,7 @@ class Reading:
     machine: str
     cores: int
     gpus: int
+    compile_seconds: float = 0  # Within `total.seconds`; no part of the work.
     trace: list[Sample] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
@@ -52,7 +54,12 @@ class Reading:
     def from_json(cls, stored: dict[str, Any]) -> "Reading":
         trace = [Sample(*sample) for sample in stored["trace"]]
         return cls(
-            Sample(*stored["total"]), stored["machine"], stored["cores"], stored["gpus"], trace
+            Sample(*stored["total"]),
+            stored["machine"],
+            stored["cores"],
+            stored["gpus"],
+            stored["compile_seconds"],
+            trace,
         )
 
 
@@ -68,7 +75,7 @@ class Recorder:
         self._wait_for_gpu()
         self._children_before = _children_cpu_seconds()
         self._processor, self._gpu = ProcessorCounter(), GpuCounter(self._uuids)
-        self._own_cost = 0.0
+        self._own_cost, self._compiling = 0.0, CompilationTimer()
         self._origin = time.perf_counter(), time.process_time(), _busy_cpu_seconds()
         self._last = Sample(0, 0, 0, 0, 0, 0, 0)
         self._trace = [self._last]
@@ -83,6 +90,7 @@ class Recorder:
         finally:
             self._stop.set()
             self._thread.join()
+            self._compiling.stop()
         total = self._sample()
         children = max(0.0, _children_cpu_seconds() - self._children_before)
         trace = [Sample(*(value and round(value, 4) for value in each)) for each in self._trace]  # type: ignore[arg-type]
@@ -91,6 +99,7 @@ class Recorder:
             machine_name(),
             psutil.cpu_count() or 1,
             self._gpu.count,
+            self._compiling.seconds,
             [*trace, total],
         )
 
@@ -114,7 +123,7 @@ class Recorder:
         step = seconds - self._last.seconds
         self._last = Sample(
             seconds,
-            max(0.0, time.process_time() - own - self._own_cost),
+            max(0.0, time.process_time() - own - self._own_cost - self._compiling.cpu_seconds),
             _busy_cpu_seconds() - busy,
             self._last.gpu_share + step * self._gpu.busy_percent(),
             self._last.memory_share + step * psutil.virtual_memory().percent,

@@ -49,6 +49,13 @@ def assign_parts(facts: RowFacts, split: Split, seed: int, fold: int) -> np.ndar
     return parts
 
 
+def hold_back(targets: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """A stratified share of rows that have no groups."""
+    draws = np.random.default_rng(seed).random(len(targets))
+    places = _places(np.arange(len(targets)), targets, draws)
+    return (places < share) | (np.arange(len(targets)) == places.argmin())
+
+
 def _places(groups: np.ndarray, strata: np.ndarray, order: np.ndarray) -> np.ndarray:
     """Where each row's group falls within its stratum, from 0 to 1, when sorted by `order`.
 

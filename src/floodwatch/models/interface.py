@@ -1,5 +1,6 @@
 """What every classifier provides. A learner is a function from `Training` to `Learned`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -33,6 +34,8 @@ class Training:
     seed: int
     threads: int
     checkpoint: Path | None = None  # Where long training may keep its state between runs.
+    # The size of the whole stored model, were this its predictor.
+    stored_bytes: Callable[[Predictor], int] = lambda _: 0
 
     @property
     def row_weights(self) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """The models by name. To add one, write its learner, list it here and give it settings."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 _TREES = "floodwatch.models.trees"
 
@@ -10,18 +11,32 @@ class ModelEntry:
     learner: str
     pipeline: str
     takes_missing: bool = False  # It needs no imputation.
+    validates: bool = False  # It stops early or chooses, on validation rows.
     # For sharing out cores: whether one training keeps several busy, and about how many rows it
     # gets through in the seconds that a worker takes to start.
     threaded: bool = field(default=False, compare=False)
     quick_rows: int = field(default=200_000, compare=False)
 
 
+_bagged = partial(ModelEntry, pipeline="ensemble", takes_missing=True, threaded=True)
+_boosted = partial(ModelEntry, pipeline="ensemble", quick_rows=10_000)
+
 MODELS = {
-    "bagdt": ModelEntry(f"{_TREES}.bagging.learn_bagdt", "ensemble", True, threaded=True),
-    "tree": ModelEntry(f"{_TREES}.bagging.learn_tree", "ensemble", True),
+    "bagdt": _bagged(f"{_TREES}.bagging.learn_bagdt"),
+    "compact_bagdt": _bagged(f"{_TREES}.compact.learn_compact_bagdt", validates=True),
+    "tree": ModelEntry(f"{_TREES}.bagging.learn_tree", "ensemble", takes_missing=True),
+    "adaboost": _boosted(f"{_TREES}.boosting.learn_adaboost"),
+    "rusboost": _boosted(f"{_TREES}.boosting.learn_rusboost"),
+    "boosted_trees": _boosted(
+        f"{_TREES}.boosting.learn_boosted_trees", takes_missing=True, validates=True
+    ),
+    "subspace_knn": ModelEntry(
+        "floodwatch.models.neighbours.learn_subspace_knn", "ensemble", threaded=True
+    ),
 }
 
 # What a stored model may name as its predictor. Loading imports nothing else.
 PREDICTORS = {
     "Forest": f"{_TREES}.forest.Forest",
+    "Neighbours": "floodwatch.models.neighbours.Neighbours",
 }

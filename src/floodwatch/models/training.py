@@ -59,6 +59,7 @@ def train_model(
             recipe.seed,
             threads,
             checkpoint,
+            lambda predictor: len(Model(training.columns, classes, encoder, predictor).to_bytes()),
         )
         learned = learn(seen, recipe.settings)
     return Model(training.columns, classes, encoder, learned.predictor), learned.details

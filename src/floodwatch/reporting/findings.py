@@ -20,6 +20,7 @@ class Findings:
     other_trials: list[Artifact]
     timings: list[Artifact]
     challenges: list[Artifact]
+    curves: list[Artifact]
 
     @property
     def datasets(self) -> list[Artifact]:
@@ -46,6 +47,9 @@ class Findings:
     def challenge_of(self, trial: Artifact) -> Artifact | None:
         return self._by_trial[1].get(trial.name)
 
+    def curve_of(self, trial: Artifact) -> Artifact | None:
+        return self._by_trial[2].get(trial.name)
+
     def readings_of(self, trial: Artifact) -> dict[str, Reading]:
         """By phase, in the order in which they happen."""
         steps = (trial.linked("selection"), trial.linked("balance"), trial, self.timing_of(trial))
@@ -67,7 +71,7 @@ class Findings:
 
     @cached_property
     def _by_trial(self) -> tuple[dict[str, Artifact], ...]:
-        kinds = (self.timings, self.challenges)
+        kinds = (self.timings, self.challenges, self.curves)
         return tuple({each.record["trial"]: each for each in kind} for kind in kinds)
 
 

@@ -17,10 +17,16 @@ from floodwatch.reporting.sections.models import (
     class_figure,
     curve_figures,
     failures,
+    learning_figure,
     model_details,
     ranked,
     score_table,
+    significance_table,
+    size_figure,
+    speed_figures,
 )
+from floodwatch.reporting.sections.published import published_table
+from floodwatch.reporting.sections.selection import selection_section
 from floodwatch.storage.store import Artifact
 
 _LIBRARIES = (
@@ -65,16 +71,29 @@ def _task_section(table: Artifact, findings: Findings, results: pd.DataFrame) ->
             title_of(table), Text("No trial has finished with these settings."), *context
         )
     details = (
-        model_details(name, trials, power_figure(trials[0], findings))
+        model_details(
+            name,
+            trials,
+            learning_figure(findings.curve_of(trials[0])),
+            power_figure(trials[0], findings),
+        )
         for name, trials in groups.items()
     )
     return section(
         title_of(table),
         section(
-            "Models", score_table(results), class_figure(table, groups), *curve_figures(groups)
+            "Models",
+            score_table(results),
+            published_table(findings.settings.paper, results, table.record["rows"]),
+            significance_table(groups),
+            class_figure(table, groups),
+            size_figure(results),
+            *speed_figures(results),
+            *curve_figures(groups),
         ),
         challenge_section(groups, findings),
         *context,
+        selection_section(groups),
         energy_section(results, findings),
         section("Each model in detail", *details),
     )

@@ -11,6 +11,7 @@ from floodwatch.config.plugins import load, module_of
 from floodwatch.energy.recorder import Recorder
 from floodwatch.evaluation.scores import score
 from floodwatch.evaluation.splits import TEST, TRAINING, VALIDATION
+from floodwatch.features.rows import Rows
 from floodwatch.models.model import MODEL_FILE, Model
 from floodwatch.models.registry import ModelEntry
 from floodwatch.models.training import Recipe, train_model
@@ -58,27 +59,36 @@ class Trial(Step):
             "settings": asdict(self.settings),
         }
 
-    def build(self, folder: Path) -> Record:
+    @property
+    def class_weights(self) -> np.ndarray | None:
+        weights = self.balance.record["class_weights"]
+        return None if weights is None else np.array(weights)
+
+    def ingredients(self) -> tuple[Recipe, Rows, Rows, tuple[str, ...]]:
+        """The recipe, the real training rows, the validation rows and the classes."""
         audit, chosen = self.selection.linked("audit"), self.selection.record
         fold = audit.linked("fold")
-        table = fold.linked("table").record
-        training, validation = (
-            audited_rows(audit, p, chosen["columns"]) for p in (TRAINING, VALIDATION)
+        return (
+            Recipe(self.entry, self.settings, self.max_categories, fold_seed(fold), chosen["pca"]),
+            audited_rows(audit, TRAINING, chosen["columns"]),
+            audited_rows(audit, VALIDATION, chosen["columns"]),
+            tuple(fold.linked("table").record["classes"]),
         )
-        made, weights = made_rows(self.balance, training), self.balance.record["class_weights"]
-        recipe = Recipe(
-            self.entry, self.settings, self.max_categories, fold_seed(fold), chosen["pca"]
-        )
-        checkpoint = audit.store.scratch(self)
+
+    def build(self, folder: Path) -> Record:
+        audit = self.selection.linked("audit")
+        table = audit.linked("fold").linked("table").record
+        recipe, training, validation, classes = self.ingredients()
+        made, checkpoint = made_rows(self.balance, training), audit.store.scratch(self)
         load(self.entry.learner)  # Importing a library is no part of training.
         with Recorder() as recorder:
             model, details = train_model(
                 recipe,
                 training,
                 validation,
-                tuple(table["classes"]),
+                classes,
                 made=made,
-                class_weights=None if weights is None else np.array(weights),
+                class_weights=self.class_weights,
                 threads=self.threads,
                 checkpoint=checkpoint,
             )
@@ -86,13 +96,18 @@ class Trial(Step):
         (folder / MODEL_FILE).write_bytes(content)
         # Test rows are first read here, and are scored by the model as it was stored.
         stored = Model.from_bytes(content)
-        parts = {"validation": validation, "test": audited_rows(audit, TEST, chosen["columns"])}
+        parts = {"validation": validation, "test": audited_rows(audit, TEST, list(model.columns))}
         predicted = {
             name: stored.probabilities(rows.values, self.threads) for name, rows in parts.items()
         }
         save_arrays(
             folder / PREDICTIONS_FILE,
             **{name: values.astype(np.float32) for name, values in predicted.items()},
+            **{
+                f"{name}_labels": values.argmax(axis=1).astype(np.int16)
+                for name, values in predicted.items()
+            },
+            **{f"{name}_truth": rows.targets.astype(np.int16) for name, rows in parts.items()},
         )
         scores = {
             name: score(parts[name].targets, predicted[name], table["benign"]) for name in parts

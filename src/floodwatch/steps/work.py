@@ -69,6 +69,7 @@ def choose_work(settings: Settings, pipelines: Collection[str]) -> list[Choice]:
 def _check_names(settings: Settings) -> None:
     for name in settings.pipeline:
         _check("pipeline", [name], TRAINING_PIPELINES)
+    _check("learning_curves.models", settings.learning_curves.models, MODELS)
     sections = {f"pipeline.{name}.": work for name, work in settings.pipeline.items()}
     for prefix, section in (sections | {"": settings}).items():
         for key, known in (("models", MODELS), ("selectors", SELECTORS), ("balancers", BALANCERS)):

@@ -59,3 +59,42 @@ def from_decision_tree(
 def from_bagged(estimators: Sequence[Any], classes: np.ndarray, class_count: int) -> Forest:
     trees = [from_decision_tree(estimator, classes) for estimator in estimators]
     return Forest.of(trees, np.zeros(class_count), estimators[0].n_features_in_, "share")
+
+
+def from_adaboost(booster: Any, class_count: int) -> Forest:
+    """Each tree gives its whole weight to one class, scaled so that softmax is scikit-learn's."""
+    classes, weights = booster.classes_, booster.estimator_weights_
+    scale = len(classes) / (len(classes) - 1) ** 2 / weights.sum()
+    trees = []
+    for estimator, weight in zip(booster.estimators_, weights, strict=False):
+        shares = estimator.tree_.value[:, 0]
+        votes = np.eye(shares.shape[1])[shares.argmax(axis=1)] * weight * scale
+        trees.append(from_decision_tree(estimator, estimator.classes_, votes))
+    return Forest.of(trees, _baseline(classes, class_count), booster.n_features_in_, "softmax")
+
+
+def from_gradient_boosting(booster: Any, rounds: int, class_count: int) -> Forest:
+    """With two classes there is one tree a round, which votes for or against the second."""
+    classes = booster.classes_
+    voted = classes[-booster.n_trees_per_iteration_ :]
+    trees = [
+        flatten(
+            nodes["left"].astype(np.int64),
+            nodes["right"].astype(np.int64),
+            nodes["feature_idx"],
+            nodes["num_threshold"],
+            nodes["missing_go_to_left"],
+            nodes["value"][:, None],
+            np.array([target]),
+        )
+        for predictors in booster._predictors[:rounds]
+        for target, nodes in zip(voted, (each.nodes for each in predictors), strict=True)
+    ]
+    baseline = _baseline(classes, class_count)
+    baseline[voted] = booster._baseline_prediction.ravel()
+    return Forest.of(trees, baseline, booster.n_features_in_, "softmax")
+
+
+def _baseline(classes: np.ndarray, class_count: int) -> np.ndarray:
+    """A class that had no training row is never predicted."""
+    return np.where(np.isin(np.arange(class_count), classes), 0.0, -np.inf)

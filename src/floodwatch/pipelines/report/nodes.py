@@ -10,9 +10,11 @@ from floodwatch.reporting.page import render_page
 from floodwatch.reporting.results import results_table
 from floodwatch.reporting.terminal import terminal_summary
 from floodwatch.steps.challenges import Challenge
+from floodwatch.steps.curves import LearningCurve
 from floodwatch.steps.jobs import run_steps
-from floodwatch.steps.matching import has_failed, matching
+from floodwatch.steps.matching import choice_of, has_failed, matching
 from floodwatch.steps.timings import TimeInference
+from floodwatch.steps.work import Choice, cores_of, trial_step
 from floodwatch.storage.store import Artifact, Store
 
 
@@ -42,6 +44,27 @@ def challenge_trials(
         and (trial.record["table"] in seconds or trial.linked("table").record["unseen_rows"])
     ]
     return run_steps("Harder tests", store, steps, cores=1)
+
+
+def trace_learning_curves(
+    store: Store, trials: list[Artifact], settings: Settings, work: list[Choice]
+) -> list[Artifact]:
+    """For the first fold of each model that is to have one. A run trains only its own models'."""
+    wanted, steps = settings.learning_curves, []
+    for trial in trials:
+        choice, first_fold = choice_of(trial), trial.record["about"]["fold"] == 0
+        if (
+            choice.model in wanted.models
+            and choice.seed == 0
+            and first_fold
+            and not has_failed(trial)
+        ):
+            again = trial_step(
+                trial.linked("selection"), trial.linked("balance"), choice.model, settings
+            )
+            step = LearningCurve(again, wanted.points)
+            steps += [step] if choice in work or store.locate(step).exists() else []
+    return run_steps("Learning curves", store, steps, cores_of(settings), threaded=True)
 
 
 def write_report(findings: Findings) -> dict[str, bytes]:

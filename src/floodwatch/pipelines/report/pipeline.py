@@ -8,7 +8,16 @@ from floodwatch.reporting.results import results_table
 
 def create_pipeline() -> Pipeline:
     trials = [f"{model}_trials" for model in MODELS]
-    found = ["settings", "tables", "audits", "trials", "other_trials", "timings", "challenges"]
+    found = [
+        "settings",
+        "tables",
+        "audits",
+        "trials",
+        "other_trials",
+        "timings",
+        "challenges",
+        "curves",
+    ]
     return Pipeline(
         [
             Node(
@@ -23,6 +32,12 @@ def create_pipeline() -> Pipeline:
                 ["store", "trials", "second_tables"],
                 "challenges",
                 name="challenge_trials",
+            ),
+            Node(
+                nodes.trace_learning_curves,
+                ["store", "trials", "settings", "work"],
+                "curves",
+                name="trace_learning_curves",
             ),
             Node(Findings, found, "findings", name="gather_findings"),
             Node(results_table, "findings", "results", name="tabulate_results"),

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from floodwatch.evaluation.scores import per_class
+from floodwatch.evaluation.statistics import wilson_interval
 from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section, spread
+from floodwatch.reporting.comparisons import compare
 from floodwatch.reporting.findings import Findings
 from floodwatch.storage.store import Artifact
 
@@ -50,6 +52,69 @@ def score_table(results: pd.DataFrame) -> Table:
     )
 
 
+def size_figure(results: pd.DataFrame) -> charts.Figure:
+    where = {
+        name: (own["model_bytes"].mean(), own["macro_f1"].mean())
+        for name, own in ranked(results).items()
+    }
+    return charts.points(
+        "Score against size", where, charts.axis("Bytes", log=True), charts.axis("Macro-F1")
+    )
+
+
+def speed_figures(results: pd.DataFrame) -> list[charts.Figure]:
+    columns = {
+        "Training time": ("fit_seconds", "Seconds"),
+        "Prediction speed": ("rows_per_second", "Rows a second"),
+    }
+    return [
+        charts.bars(
+            title,
+            {unit: {name: own[column].mean() for name, own in ranked(results).items()}},
+            unit,
+            log=True,
+        )
+        for title, (column, unit) in columns.items()
+    ]
+
+
+def significance_table(groups: dict[str, list[Artifact]]) -> Table:
+    """Each configuration against the first, which did best on validation rows."""
+    (leader, best), *others = groups.items()
+    compared = {name: found for name, trials in others if (found := compare(trials, best))}
+    rows: list[list[Cell | str]] = [
+        [
+            name,
+            number(found.gap, "+.3f"),
+            *(
+                number(test and test.p_value, ".2g")
+                for test in (found.plain, found.corrected, found.mcnemar)
+            ),
+        ]
+        for name, found in compared.items()
+    ]
+    return Table(
+        f"Is it different from {leader}?",
+        ["Model", "Macro-F1 gap", "Paired t, p", "Corrected t, p", "McNemar, p"],
+        rows,
+        "On test rows. The t-tests pair macro-F1 by fold; the corrected one (Nadeau and Bengio) allows "
+        "for folds that share training rows, and is the one to trust. McNemar's exact test compares "
+        "the errors of the first seed, row by row. The p-values are not adjusted for their number.",
+    )
+
+
+def learning_figure(curve: Artifact | None) -> charts.Figure | None:
+    if curve is None:
+        return None
+    points = curve.record["curve"]
+    series = {
+        f"{part.title()} rows": (points["rows"], points[part])
+        for part in ("training", "validation")
+    }
+    axes = charts.axis("Real training rows", log=True), charts.axis("Macro-F1")
+    return charts.lines("Learning curve", series, *axes, "In the first fold.", mode="lines+markers")
+
+
 def curve_figures(groups: dict[str, list[Artifact]]) -> list[charts.Figure]:
     curves = {name: trials[0].record["test"]["curve"] for name, trials in groups.items()}
     note = "Micro-averaged over classes, on the first fold's test rows."
@@ -78,6 +143,8 @@ def model_details(name: str, trials: list[Artifact], *more: charts.Figure | None
     classes = list(trials[0].linked("table").record["classes"])
     pooled = pooled_confusion(trials)
     scores = per_class(pooled)
+    seed = trials[0].record["about"]["seed"]
+    once = pooled_confusion([trial for trial in trials if trial.record["about"]["seed"] == seed])
     areas = {
         area: pd.DataFrame([trial.record["test"]["per_class"][area] for trial in trials]).mean()
         for area in ("roc_auc", "pr_auc")
@@ -86,13 +153,24 @@ def model_details(name: str, trials: list[Artifact], *more: charts.Figure | None
         [
             label,
             *(number(scores[score][index]) for score in ("precision", "recall", "f1")),
+            _recall_interval(once[index, index], once[index].sum()),
             number(scores["false_positive_rate"][index], ".2%"),
             *(number(area[index]) for area in areas.values()),
             number(scores["support"][index], ","),
         ]
         for index, label in enumerate(classes)
     ]
-    header = ["Class", "Precision", "Recall", "F1", "False positives", "ROC AUC", "PR AUC", "Rows"]
+    header = [
+        "Class",
+        "Precision",
+        "Recall",
+        "F1",
+        "Recall, 95% interval",
+        "False positives",
+        "ROC AUC",
+        "PR AUC",
+        "Rows",
+    ]
     folds = trials[: min(_SHOWN_FOLDS, _MOST_CELLS // pooled.size)] if len(trials) > 1 else []
     by_fold = [
         charts.confusion(
@@ -104,12 +182,21 @@ def model_details(name: str, trials: list[Artifact], *more: charts.Figure | None
     ]
     return section(
         name,
-        Table(f"Classes: {name}", header, rows, "Test rows, pooled over folds and seeds."),
+        Table(
+            f"Classes: {name}",
+            header,
+            rows,
+            "Test rows, pooled over folds and seeds. The interval is Wilson's, from the first seed.",
+        ),
         charts.confusion("Confusion matrix", pooled, classes),
         *more,
         section("Confusion matrix of each fold", *by_fold, folded=True),
         folded=True,
     )
+
+
+def _recall_interval(hits: int, rows: int) -> str:
+    return "{:.3f} to {:.3f}".format(*wilson_interval(hits, rows)) if rows else "–"
 
 
 def failures(results: pd.DataFrame) -> list[Text]:

@@ -1,0 +1,56 @@
+"""Intervals, and tests of whether two models differ."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+CONFIDENCE = 0.95
+
+
+class Test(NamedTuple):
+    statistic: float
+    p_value: float
+
+
+def wilson_interval(hits: int, rows: int) -> tuple[float, float]:
+    z = special.ndtri((1 + CONFIDENCE) / 2)
+    centre, half = hits + z**2 / 2, z * np.sqrt(hits * (rows - hits) / rows + z**2 / 4)
+    return max(0.0, (centre - half) / (rows + z**2)), min(1.0, (centre + half) / (rows + z**2))
+
+
+def _standard_error(values: np.ndarray, test_per_training_row: float) -> float:
+    """Folds share training rows, so Nadeau and Bengio widen it by the ratio of test to training."""
+    return float(np.sqrt(values.var(ddof=1) * (1 / len(values) + test_per_training_row)))
+
+
+def paired_t_test(
+    first: Sequence[float], second: Sequence[float], test_per_training_row: float = 0
+) -> Test | None:
+    """Two-sided, over folds; corrected if the ratio is given. None with fewer than two pairs."""
+    gaps = np.subtract(first, second)
+    if len(gaps) < 2:
+        return None
+    error = _standard_error(gaps, test_per_training_row)
+    if error == 0:
+        return Test(0.0, 1.0) if gaps[0] == 0 else Test(float(np.copysign(np.inf, gaps[0])), 0.0)
+    statistic = float(gaps.mean() / error)
+    return Test(statistic, float(2 * special.stdtr(len(gaps) - 1, -abs(statistic))))
+
+
+def mcnemar_test(first_right: np.ndarray, second_right: np.ndarray) -> Test:
+    """Exact, on the rows that just one of the two gets right. The statistic is the fewer of those."""
+    only_first, only_second = (
+        (first_right & ~second_right).sum(),
+        (second_right & ~first_right).sum(),
+    )
+    fewer, rows = int(min(only_first, only_second)), int(only_first + only_second)
+    return Test(fewer, min(1.0, 2 * float(special.bdtr(fewer, rows, 0.5))))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """The p-values, corrected for how many there are."""
+    order = np.argsort(p_values)
+    scaled = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
+    return np.minimum(scaled, 1)[np.argsort(order)].tolist()
