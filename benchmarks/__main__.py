@@ -6,7 +6,19 @@ from importlib import import_module
 
 from joblib import cpu_count
 
-NAMES = ("prediction", "ingest", "selection", "neighbours", "lightgbm_scores", "energy")
+NAMES = (
+    "prediction",
+    "ingest",
+    "selection",
+    "neighbours",
+    "lightgbm_scores",
+    "energy",
+    "gpu_energy",
+    "network_steps",
+    "network_scores",
+    "network_race",
+    "network_prediction",
+)
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or NAMES

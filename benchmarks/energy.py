@@ -29,7 +29,7 @@ def ours(work):
 
 def codecarbon(work):
     tracker = OfflineEmissionsTracker(
-        country_iso_code="USA", save_to_file=False, log_level="critical"
+        country_iso_code="USA", output_methods=[], log_level="critical"
     )
     tracker.start()
     work()

@@ -6,6 +6,12 @@ CHANGES = {
         for name in ("bagdt", "compact_bagdt", "adaboost", "rusboost")
     },
     "model.boosted_trees": {"rounds": 15},
+    **{
+        f"model.{name}": {"epochs": 4, "rate": 0.02}
+        for name in ("cnn", "cnn_tcn", "transformer", "mlp")
+    },
+    "model.dnn": {"epochs": 4},
+    "model.logistic": {"epochs": 10},
     "selector.pso": {"particles": 12, "iterations": 4},
 }
 SMALL = ",".join(

@@ -39,6 +39,7 @@ models: null
 balancers: null
 selectors: null
 seeds: null               # How many: seeds run from 0.
+device: auto              # Networks train on a GPU if there is one. Or cpu, or cuda.
 cores: null               # All that this process may use.
 
 pipeline:
@@ -46,6 +47,11 @@ pipeline:
     models: [bagdt, compact_bagdt, adaboost, rusboost, subspace_knn, tree, boosted_trees]
     balancers: [none]
     selectors: [all, pso]
+    seeds: 1
+  deep:
+    models: [dnn, cnn, transformer, mlp, logistic, cnn_tcn]
+    balancers: [none]
+    selectors: [all]
     seeds: 1
 
 selector:
@@ -111,8 +117,8 @@ model:
     scaler: none
     rounds: 200           # At most: it stops when the validation loss does.
     patience: 8
-    rate: 0.1
-    leaves: 31
+    rate: 0.15
+    leaves: 20
     min_leaf_rows: 10
     l2: 1
     column_share: 0.5
@@ -121,6 +127,57 @@ model:
     learners: 50
     neighbours: 5
     column_share: 0.7
+  dnn:
+    <<: &trainer
+      scaler: quantile
+      rate: 0.003
+      schedule: cosine    # With a warm-up. Or plateau: a slow decay, and halving when the loss stalls.
+      l2: 0.00001
+      batch: 256          # Less on a table of under 25 such batches.
+      epochs: 40
+      max_steps: 40000    # A large table gets fewer epochs.
+      watch: macro_f1     # Or loss. The validation score that picks the best epoch.
+      patience: 40        # Epochs without a better one, after which training stops.
+      bfloat16: false     # Only where the hardware has it.
+    layers: [256, 256, 256]
+    batch_norm: true
+    dropout: 0.2
+    bins: 32              # Piecewise-linear bins for each column. 0 gives the plain value.
+  mlp: {<<: *trainer, layers: [256, 128, 64], batch_norm: true, dropout: 0.1, bins: 0}
+  logistic: {<<: *trainer, layers: [], batch_norm: false, dropout: 0, bins: 0, rate: 0.03}
+  cnn:
+    <<: *trainer
+    epochs: 20
+    rate: 0.01
+    filters: [32, 64]
+    dropout: 0.05
+    bins: 32
+    channels: 16          # Of each column's embedding, if there are bins.
+  cnn_tcn: {<<: *trainer, epochs: 15, rate: 0.01, filters: [32, 32, 32, 32], dropout: 0.05, bins: 32, channels: 16}
+  transformer:
+    <<: *trainer
+    epochs: 20
+    rate: 0.01
+    width: 32
+    heads: 4
+    feed_forward: 64
+    blocks: 1
+    dropout: 0
+    bins: 32
+    channels: 16
+
+# A name of your own under `model` adds a model, if it has a `path`. These are its defaults.
+own_model:
+  <<: *trainer
+  scaler: log_standard
+  path: null              # Of a scikit-learn estimator, or a PyTorch module(columns, classes).
+  arguments: {}
+
+search:
+  space: {}               # Such as model: {dnn: {batch: [128, 512], rate: {low: 0.0001, high: 0.01, log: true}}}
+  method: grid            # Crosses the lists. `random` draws from them too.
+  draws: 10               # From the ranges.
+  seed: 0
 
 learning_curves:
   models: []              # Each is trained again on growing shares of the first fold's rows.

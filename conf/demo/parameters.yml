@@ -5,4 +5,12 @@ data:
 
 task: [ddos12]
 
+model:
+  dnn: {epochs: 15}
+  mlp: {epochs: 15}
+  logistic: {epochs: 15}
+  cnn: {epochs: 8}
+  cnn_tcn: {epochs: 6}
+  transformer: {epochs: 8}
+
 learning_curves: {models: [bagdt]}

@@ -15,7 +15,7 @@ def within(**limits: float) -> Any:
     return field(metadata=limits)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Data:
     path: str | None
     label: str | None
@@ -35,14 +35,14 @@ class Data:
     seed: int = within(ge=0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Features:
     keep_leaks: bool
     audit: bool
     max_categories: int = within(ge=1, le=256)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Split:
     method: Literal["folds", "holdout", "file", "time"]
     folds: int = within(ge=2, le=20)
@@ -50,12 +50,12 @@ class Split:
     validation_share: float = within(gt=0, le=0.5)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Weights:
     power: float = within(gt=0, le=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Growth:
     """How far a balancer grows the smaller classes."""
 
@@ -64,19 +64,19 @@ class Growth:
     max_new_rows: int = within(ge=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Smote:
     neighbours: int = within(ge=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Balancers:
     growth: Growth
     weights: Weights
     smote: Smote
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pso:
     score: Literal["macro_f1", "accuracy"]
     particles: int = within(ge=2)
@@ -90,26 +90,26 @@ class Pso:
     max_rows: int = within(ge=100)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MrmrPca:
     column_share: float = within(gt=0, le=1)
     variance: float = within(gt=0, le=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CorrelationPca:
     max_correlation: float = within(gt=0, le=1)
     variance: float = within(gt=0, le=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Selectors:
     pso: Pso
     mrmr_pca: MrmrPca
     corr_pca: CorrelationPca
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Tree:
     scaler: Scaler
     criterion: Literal["gini", "entropy"]
@@ -117,29 +117,29 @@ class Tree:
     min_leaf_rows: int = within(ge=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BagDT(Tree):
     trees: int = within(ge=1)
     column_share: float = within(gt=0, le=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CompactBagDT(BagDT):
     tolerance: float = within(ge=0, le=1)
     max_bytes: int | None = within(ge=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AdaBoost(BagDT):
     rate: float = within(gt=0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RusBoost(AdaBoost):
     least_class_rows: int = within(ge=0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BoostedTrees:
     scaler: Scaler
     rounds: int = within(ge=1)
@@ -151,7 +151,7 @@ class BoostedTrees:
     patience: int = within(ge=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SubspaceKnn:
     scaler: Scaler
     learners: int = within(ge=1)
@@ -159,7 +159,56 @@ class SubspaceKnn:
     column_share: float = within(gt=0, le=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class NetworkTraining:
+    scaler: Scaler
+    schedule: Literal["cosine", "plateau"]
+    watch: Literal["macro_f1", "loss"]
+    bfloat16: bool
+    rate: float = within(gt=0)
+    l2: float = within(ge=0)
+    batch: int = within(ge=2)
+    epochs: int = within(ge=1)
+    max_steps: int | None = within(ge=1)
+    patience: int = within(ge=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network(NetworkTraining):
+    dropout: float = within(ge=0, lt=1)
+    bins: int = within(ge=0, le=256)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dense(Network):
+    layers: list[int]
+    batch_norm: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cnn(Network):
+    filters: list[int] = within(min_length=1)
+    channels: int = within(ge=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transformer(Network):
+    channels: int = within(ge=1)
+    width: int = within(ge=2, multiple_of=2)
+    heads: int = within(ge=1)
+    feed_forward: int = within(ge=1)
+    blocks: int = within(ge=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnModel(NetworkTraining):
+    """An estimator uses only `scaler` of the trainer's settings."""
+
+    path: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Models:
     bagdt: BagDT
     compact_bagdt: CompactBagDT
@@ -168,9 +217,23 @@ class Models:
     rusboost: RusBoost
     boosted_trees: BoostedTrees
     subspace_knn: SubspaceKnn
+    dnn: Dense
+    mlp: Dense
+    logistic: Dense
+    cnn: Cnn
+    cnn_tcn: Cnn
+    transformer: Transformer
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    method: Literal["grid", "random"]
+    space: dict[str, Any]
+    draws: int = within(ge=1)
+    seed: int = within(ge=0)
+
+
+@dataclass(frozen=True, kw_only=True)
 class LearningCurves:
     models: list[str]
     points: int = within(ge=2, le=20)
@@ -186,7 +249,7 @@ class PowerModel:
     watts_per_memory_percent: float = within(ge=0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Energy:
     source: Literal["best", "calibrated", "cpu_time", "paper"]
     calibration: str
@@ -195,7 +258,7 @@ class Energy:
     grid_grams_per_kwh: float = within(ge=0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Work:
     """What a training pipeline runs."""
 
@@ -205,7 +268,7 @@ class Work:
     seeds: int = within(ge=1, le=100)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     data: Data
     datasets: dict[str, Data]
@@ -215,6 +278,9 @@ class Settings:
     balancer: Balancers
     selector: Selectors
     model: Models
+    own_models: dict[str, OwnModel]
+    search: Search
+    device: Literal["auto", "cpu", "cuda"]
     learning_curves: LearningCurves
     energy: Energy
     paper: Literal["deep", "ensemble"] | None

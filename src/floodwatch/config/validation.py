@@ -10,7 +10,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 
 from floodwatch.config.defaults import merge
-from floodwatch.config.schema import Settings
+from floodwatch.config.schema import Models, Settings
 from floodwatch.errors import UserError, suggest
 
 
@@ -22,10 +22,21 @@ def validate_settings(parameters: Mapping[str, Any]) -> Settings:
             name: merge(raw["data"], own if isinstance(own, Mapping) else {"path": own})
             for name, own in raw["datasets"].items()
         }
+    template = raw.pop("own_model")
+    if isinstance(raw.get("model"), Mapping):
+        # A model of the user's own sits beside the others, and is known by its import path.
+        built_in = get_type_hints(Models)
+        own = {
+            name: merge(template, each)
+            for name, each in raw["model"].items()
+            if name not in built_in and isinstance(each, Mapping) and "path" in each
+        }
+        raw["model"] = {name: each for name, each in raw["model"].items() if name not in own}
+        raw["own_models"] = raw.get("own_models", {}) | own
     settings: Settings = validate(Settings, raw)
-    for name in settings.datasets:
-        if not re.fullmatch(r"\w[\w.-]*", name):
-            raise UserError(f"datasets.{name}: use letters, digits, _ . and - in a dataset's name.")
+    for name in (*settings.datasets, *settings.own_models):
+        if not re.fullmatch(r"\w[\w-]*", name):
+            raise UserError(f"{name!r}: use letters, digits, _ and - to name a dataset or a model.")
     for data in (settings.data, *settings.datasets.values()):
         try:
             codecs.lookup(data.encoding)
@@ -56,8 +67,8 @@ def validate(kind: Any, raw: Any, section: str = "") -> Any:
 
 def _tidy(kind: Any, value: Any, path: tuple[str, ...]) -> Any:
     """Refuse unknown keys, and undo what `--params` does to lists and to text like `1`."""
-    if value is None:
-        return None
+    if value is None or kind is Any:
+        return value
     if get_origin(kind) in (UnionType, Union):
         kind = get_args(kind)[0]
     if is_dataclass(kind):

@@ -24,7 +24,7 @@ class Meter(Recorder):
     """
 
     def __init__(self, gpus: Collection[str] | None = None, **changes: Any) -> None:
-        super().__init__(gpus)
+        super().__init__(gpus, children=True)
         settings = default_section("energy", **changes)
         self.tariff = Tariff(settings, _idle_once(), load_calibration(settings))
 

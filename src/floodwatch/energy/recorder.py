@@ -68,12 +68,13 @@ class Recorder:
 
     reading: Reading
 
-    def __init__(self, gpus: Collection[str] | None = ()) -> None:
-        self._uuids = gpus
+    def __init__(self, gpus: Collection[str] | None = (), children: bool = False) -> None:
+        # Finding child processes takes milliseconds, so it is left to work that may start some.
+        self._uuids, self._children = gpus, _children_cpu_seconds if children else float
 
     def __enter__(self) -> Self:
         self._wait_for_gpu()
-        self._children_before = _children_cpu_seconds()
+        self._children_before = self._children()
         self._processor, self._gpu = ProcessorCounter(), GpuCounter(self._uuids)
         self._own_cost, self._compiling = 0.0, CompilationTimer()
         self._origin = time.perf_counter(), time.process_time(), _busy_cpu_seconds()
@@ -92,7 +93,7 @@ class Recorder:
             self._thread.join()
             self._compiling.stop()
         total = self._sample()
-        children = max(0.0, _children_cpu_seconds() - self._children_before)
+        children = max(0.0, self._children() - self._children_before)
         trace = [Sample(*(value and round(value, 4) for value in each)) for each in self._trace]  # type: ignore[arg-type]
         self.reading = Reading(
             total._replace(own_cpu_seconds=total.own_cpu_seconds + children),

@@ -33,6 +33,7 @@ class Training:
     class_count: int  # A class may have no training row.
     seed: int
     threads: int
+    device: str = "auto"
     checkpoint: Path | None = None  # Where long training may keep its state between runs.
     # The size of the whole stored model, were this its predictor.
     stored_bytes: Callable[[Predictor], int] = lambda _: 0

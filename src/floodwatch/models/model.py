@@ -7,9 +7,10 @@ import numpy as np
 import safetensors.numpy
 
 from floodwatch.config.plugins import load
+from floodwatch.errors import UserError
 from floodwatch.features.encoding import Encoder
 from floodwatch.models.interface import Predictor
-from floodwatch.models.registry import PREDICTORS
+from floodwatch.models.registry import OWN_PREDICTORS, PREDICTORS
 from floodwatch.storage.files import check_format
 
 MODEL_FILE = "model.safetensors"
@@ -57,7 +58,7 @@ class Model:
         )
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Model":
+    def from_bytes(cls, content: bytes, trusted: bool = False) -> "Model":
         arrays = safetensors.numpy.load(content)
         header = json.loads(arrays["header"].tobytes())
         check_format("This model", header["format"], FORMAT)
@@ -69,7 +70,12 @@ class Model:
                 if name.startswith(prefix)
             }
 
-        kind = load(PREDICTORS[header["predictor"]])
+        known = PREDICTORS | (OWN_PREDICTORS if trusted else {})
+        if header["predictor"] not in known:
+            raise UserError(
+                "Loading this model would run code that it names, so it opens only in its study."
+            )
+        kind = load(known[header["predictor"]])
         predictor = kind.from_stored(part("predictor."), header["facts"])
         encoder = Encoder(**part("encoder."))
         return cls(tuple(header["columns"]), tuple(header["classes"]), encoder, predictor)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from functools import partial
 
+OWN = "own"  # In place of a pipeline: every training pipeline runs the user's own models.
+_NETWORKS = "floodwatch.models.networks"
 _TREES = "floodwatch.models.trees"
 
 
@@ -12,6 +14,8 @@ class ModelEntry:
     pipeline: str
     takes_missing: bool = False  # It needs no imputation.
     validates: bool = False  # It stops early or chooses, on validation rows.
+    on_gpu: bool = False  # Where there is one.
+    code: str = ""  # A fingerprint of the user's own model.
     # For sharing out cores: whether one training keeps several busy, and about how many rows it
     # gets through in the seconds that a worker takes to start.
     threaded: bool = field(default=False, compare=False)
@@ -20,6 +24,7 @@ class ModelEntry:
 
 _bagged = partial(ModelEntry, pipeline="ensemble", takes_missing=True, threaded=True)
 _boosted = partial(ModelEntry, pipeline="ensemble", quick_rows=10_000)
+_deep = partial(ModelEntry, pipeline="deep", validates=True, on_gpu=True, quick_rows=3_000)
 
 MODELS = {
     "bagdt": _bagged(f"{_TREES}.bagging.learn_bagdt"),
@@ -33,10 +38,22 @@ MODELS = {
     "subspace_knn": ModelEntry(
         "floodwatch.models.neighbours.learn_subspace_knn", "ensemble", threaded=True
     ),
+    "dnn": _deep(f"{_NETWORKS}.learners.learn_dense"),
+    "cnn": _deep(f"{_NETWORKS}.learners.learn_cnn"),
+    "transformer": _deep(f"{_NETWORKS}.learners.learn_transformer"),
+    "mlp": _deep(f"{_NETWORKS}.learners.learn_dense"),
+    "logistic": _deep(f"{_NETWORKS}.learners.learn_dense"),
+    "cnn_tcn": _deep(f"{_NETWORKS}.learners.learn_cnn_tcn"),
 }
 
 # What a stored model may name as its predictor. Loading imports nothing else.
 PREDICTORS = {
     "Forest": f"{_TREES}.forest.Forest",
     "Neighbours": "floodwatch.models.neighbours.Neighbours",
+    "Network": f"{_NETWORKS}.network.Network",
+}
+# These import the user's classes when they load, so they load only from a study's own store.
+OWN_PREDICTORS = {
+    "OwnNetwork": "floodwatch.models.own_module.OwnNetwork",
+    "OwnEstimator": "floodwatch.models.own_estimator.OwnEstimator",
 }

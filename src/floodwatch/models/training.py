@@ -35,6 +35,7 @@ def train_model(
     made: Rows | None = None,
     class_weights: np.ndarray | None = None,
     threads: int = 1,
+    device: str = "auto",
     checkpoint: Path | None = None,
 ) -> tuple[Model, dict[str, Any]]:
     """The model, and its learner's details. `made` rows are learned from, but scale nothing."""
@@ -58,6 +59,7 @@ def train_model(
             len(classes),
             recipe.seed,
             threads,
+            device,
             checkpoint,
             lambda predictor: len(Model(training.columns, classes, encoder, predictor).to_bytes()),
         )

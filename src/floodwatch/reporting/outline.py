@@ -27,6 +27,7 @@ from floodwatch.reporting.sections.models import (
 )
 from floodwatch.reporting.sections.published import published_table
 from floodwatch.reporting.sections.selection import selection_section
+from floodwatch.reporting.sections.training import network_table, search_section, training_figures
 from floodwatch.storage.store import Artifact
 
 _LIBRARIES = (
@@ -74,6 +75,7 @@ def _task_section(table: Artifact, findings: Findings, results: pd.DataFrame) ->
         model_details(
             name,
             trials,
+            *training_figures(trials),
             learning_figure(findings.curve_of(trials[0])),
             power_figure(trials[0], findings),
         )
@@ -86,6 +88,7 @@ def _task_section(table: Artifact, findings: Findings, results: pd.DataFrame) ->
             score_table(results),
             published_table(findings.settings.paper, results, table.record["rows"]),
             significance_table(groups),
+            network_table(results),
             class_figure(table, groups),
             size_figure(results),
             *speed_figures(results),
@@ -94,6 +97,7 @@ def _task_section(table: Artifact, findings: Findings, results: pd.DataFrame) ->
         challenge_section(groups, findings),
         *context,
         selection_section(groups),
+        search_section(groups, findings),
         energy_section(results, findings),
         section("Each model in detail", *details),
     )
@@ -107,7 +111,8 @@ def _provenance(findings: Findings) -> Section | None:
     return section(
         "How this was run",
         Text(
-            f"The study also holds {others:,} trials of other data, settings or code, not shown here."
+            f"The study also holds {others:,} trials that are not shown: they lost a search, "
+            "or are of other data, settings or code."
         )
         if others
         else None,

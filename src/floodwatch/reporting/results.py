@@ -58,7 +58,7 @@ def _row(trial: Artifact, findings: Findings) -> dict[str, Any]:
         | {
             name: value
             for name, value in record["details"].items()
-            if isinstance(value, int | float)
+            if isinstance(value, int | float | str)
         }
         | _costs(trial, findings)
         | _challenges(findings.challenge_of(trial))

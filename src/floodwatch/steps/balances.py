@@ -19,6 +19,7 @@ from floodwatch.steps.folds import fold_seed
 from floodwatch.storage.store import Artifact, Record, Step, save_arrays
 
 MADE_FILE = "made.safetensors"
+_NO_GROWTH = Growth(rare_share=1, ratio=None, max_new_rows=0)
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class BalanceFold(Step):
         balance, fold = load(BALANCERS[self.balancer]), self.audit.linked("fold")
         classes = fold.linked("table").record["classes"]
         rows = audited_rows(self.audit, TRAINING)
-        task = Imbalanced(rows, len(classes), self.growth or Growth(1, None, 0), fold_seed(fold))
+        task = Imbalanced(rows, len(classes), self.growth or _NO_GROWTH, fold_seed(fold))
         with threadpool_limits(self.threads), Recorder() as recorder:
             balanced: Balanced = balance(task, self.settings)
         made = balanced.made or rows.take(np.empty(0, int))

@@ -36,6 +36,7 @@ class LearningCurve(Step):
                 classes,
                 class_weights=self.trial.class_weights,
                 threads=self.threads,
+                device=self.trial.device,
             )
             scores = (
                 macro_f1(part.targets, model.labels(part.values, self.threads), len(classes))

@@ -33,18 +33,20 @@ def run_steps(
     threaded: bool = False,
     ensure: Callable[[Store, Any], Artifact] = Store.ensure,
 ) -> list[Artifact]:
-    """Each step's artifact. Only those that are not stored yet are built."""
-    artifacts = [store.locate(step) for step in steps]
-    waiting = list(
-        {a: step for a, step in zip(artifacts, steps, strict=True) if not a.exists()}.values()
-    )
+    """Each distinct step's artifact. Only those that are not stored yet are built."""
+    by_artifact = {store.locate(step): step for step in steps}
+    artifacts = list(by_artifact)
+    waiting = [step for artifact, step in by_artifact.items() if not artifact.exists()]
     if not waiting:
         return artifacts
     total, started = len(waiting), time.perf_counter()
     with progress_bar(description, total, "job") as bar:
         # The first jobs run here, and show whether the rest are worth workers.
         while waiting:
-            workers, threads = share_cores(len(waiting), cores, threaded)
+            # Jobs on a GPU take turns, so that each has its memory and its energy counter to itself.
+            workers, threads = share_cores(
+                1 if waiting[0].gpus() else len(waiting), cores, threaded
+            )
             if workers > 1 and _worth_workers(waiting, total, time.perf_counter() - started):
                 break
             ensure(store, _with_threads(waiting.pop(0), cores))
@@ -54,7 +56,7 @@ def run_steps(
             for _ in Parallel(workers, batch_size=1, return_as="generator_unordered")(jobs):
                 bar.update()
     seconds = time.perf_counter() - started
-    log.info("%s: %d new in %.1f s, %d reused", description, total, seconds, len(steps) - total)
+    log.info("%s: %d new in %.1f s, %d reused", description, total, seconds, len(artifacts) - total)
     return artifacts
 
 

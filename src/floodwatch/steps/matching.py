@@ -5,10 +5,13 @@ from dataclasses import replace
 
 from floodwatch.balancing.registry import BALANCERS
 from floodwatch.config.schema import Settings
+from floodwatch.config.search import Changes
 from floodwatch.features.selection.registry import SELECTORS
+from floodwatch.models.registry import MODELS
 from floodwatch.steps.jobs import failure_of
 from floodwatch.steps.tables import PrepareTable
-from floodwatch.steps.work import Choice, datasets_of, planned_trials
+from floodwatch.steps.trials import Trial
+from floodwatch.steps.work import Choice, datasets_of, planned_audits, trial_step, variants_of
 from floodwatch.storage.store import Artifact
 
 
@@ -21,19 +24,49 @@ def has_failed(trial: Artifact) -> bool:
     return "error" in trial.record
 
 
+def validation_score(trial: Artifact) -> float:
+    return trial.record["validation"]["summary"]["macro_f1"]
+
+
 def matching(
     trials: Iterable[Artifact], tables: list[Artifact], settings: Settings
 ) -> list[Artifact]:
-    """The trials, finished or failed, that these settings would make from these tables."""
+    """The trials, finished or failed, that these settings would make from these tables.
+
+    Of a search's variants, each fold gives the one that did best on its validation rows.
+    """
     by_name = {table.name: table for table in tables}
-    candidates = {trial for trial in trials if trial.record["table"] in by_name}
+    stored = {trial: trial for trial in trials if trial.record["table"] in by_name}
     found = []
-    for name, choice in {(trial.record["table"], choice_of(trial)) for trial in candidates}:
-        if choice.selector in SELECTORS and choice.balancer in BALANCERS:
-            for step in planned_trials(by_name[name], settings, choice):
-                planned = by_name[name].store.locate(step)
-                found += [each for each in (planned, failure_of(planned)) if each in candidates][:1]
+    for name, choice in {(trial.record["table"], choice_of(trial)) for trial in stored}:
+        known = choice.model in (*MODELS, *settings.own_models)
+        if not (known and choice.selector in SELECTORS and choice.balancer in BALANCERS):
+            continue
+        variants = variants_of(settings, choice)
+        for audit in planned_audits(by_name[name], settings, choice.seed):
+            places = [audit.store.locate(trial_step(audit, choice, each)) for _, each in variants]
+            tried = [
+                each
+                for place in places
+                if (each := stored.get(place) or stored.get(failure_of(place)))
+            ]
+            if len(tried) == len(places):
+                finished = [trial for trial in tried if not has_failed(trial)]
+                found.append(max(finished, key=validation_score) if finished else tried[0])
     return sorted(found, key=lambda trial: sorted(trial.record["about"].items(), key=_report_order))
+
+
+def steps_beside(trial: Artifact, settings: Settings) -> list[tuple[Changes, Trial]]:
+    """The steps of every variant that is tried in this trial's place, its own among them."""
+    audit, choice = trial.linked("selection").linked("audit"), choice_of(trial)
+    return [
+        (changes, trial_step(audit, choice, each))
+        for changes, each in variants_of(settings, choice)
+    ]
+
+
+def rivals_of(trial: Artifact, settings: Settings) -> list[tuple[Changes, Artifact]]:
+    return [(changes, trial.store.locate(step)) for changes, step in steps_beside(trial, settings)]
 
 
 def _report_order(item: tuple[str, object]) -> int:

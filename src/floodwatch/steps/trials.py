@@ -13,7 +13,7 @@ from floodwatch.evaluation.scores import score
 from floodwatch.evaluation.splits import TEST, TRAINING, VALIDATION
 from floodwatch.features.rows import Rows
 from floodwatch.models.model import MODEL_FILE, Model
-from floodwatch.models.registry import ModelEntry
+from floodwatch.models.registry import OWN, ModelEntry
 from floodwatch.models.training import Recipe, train_model
 from floodwatch.steps.audits import audited_rows
 from floodwatch.steps.balances import made_rows
@@ -32,6 +32,7 @@ class Trial(Step):
     entry: ModelEntry
     settings: Any
     max_categories: int
+    device: str = field(compare=False)
     threads: int = field(default=1, compare=False)
 
     def shelf(self) -> str:
@@ -39,6 +40,15 @@ class Trial(Step):
 
     def plugins(self) -> tuple[str, ...]:
         return (module_of(self.entry.learner),)
+
+    def gpus(self) -> tuple[str, ...]:
+        """The UUIDs of the GPUs that it trains on."""
+        # Loaded by name, or PyTorch would count as part of every tree's code.
+        return (
+            load("floodwatch.models.networks.device.gpu_uuids")(self.device)
+            if self.entry.on_gpu
+            else ()
+        )
 
     def is_slow(self) -> bool:
         table = self.selection.linked("audit").linked("fold").linked("table")
@@ -81,7 +91,7 @@ class Trial(Step):
         recipe, training, validation, classes = self.ingredients()
         made, checkpoint = made_rows(self.balance, training), audit.store.scratch(self)
         load(self.entry.learner)  # Importing a library is no part of training.
-        with Recorder() as recorder:
+        with Recorder(self.gpus(), children=self.entry.pipeline == OWN) as recorder:
             model, details = train_model(
                 recipe,
                 training,
@@ -90,12 +100,13 @@ class Trial(Step):
                 made=made,
                 class_weights=self.class_weights,
                 threads=self.threads,
+                device=self.device,
                 checkpoint=checkpoint,
             )
         content = model.to_bytes()
         (folder / MODEL_FILE).write_bytes(content)
         # Test rows are first read here, and are scored by the model as it was stored.
-        stored = Model.from_bytes(content)
+        stored = Model.from_bytes(content, trusted=True)
         parts = {"validation": validation, "test": audited_rows(audit, TEST, list(model.columns))}
         predicted = {
             name: stored.probabilities(rows.values, self.threads) for name, rows in parts.items()
@@ -126,4 +137,4 @@ class Trial(Step):
 
 
 def load_model(trial: Artifact) -> Model:
-    return Model.from_bytes(trial.read(MODEL_FILE))
+    return Model.from_bytes(trial.read(MODEL_FILE), trusted=True)

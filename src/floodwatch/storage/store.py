@@ -49,6 +49,9 @@ class Step(ABC):
         """Whether it is sure to take longer than starting a worker does."""
         return False
 
+    def gpus(self) -> tuple[str, ...]:
+        return ()
+
     def key(self) -> str:
         code = code_fingerprint(type(self).__module__, *self.plugins())
         return fingerprint([self.kind, _format_of(self.kind), self, code])

@@ -15,6 +15,7 @@ from floodwatch.steps.work import (
     cores_of,
     datasets_of,
     fold_steps,
+    planned,
     selection_step,
 )
 from floodwatch.storage.store import Artifact, Store
@@ -81,22 +82,12 @@ def audit_folds(store: Store, folds: list[Artifact], settings: Settings) -> list
 def select_columns(
     store: Store, audits: list[Artifact], settings: Settings, work: list[Choice]
 ) -> list[Artifact]:
-    steps = [
-        selection_step(audit, selector, settings)
-        for selector, seed in dict.fromkeys((choice.selector, choice.seed) for choice in work)
-        for audit in audits
-        if audit.record["about"]["seed"] == seed
-    ]
+    steps = [selection_step(*place) for place in planned(audits, settings, work)]
     return run_steps("Selections", store, steps, cores_of(settings), threaded=True)
 
 
 def balance_folds(
     store: Store, audits: list[Artifact], settings: Settings, work: list[Choice]
 ) -> list[Artifact]:
-    steps = [
-        balance_step(audit, balancer, settings)
-        for balancer, seed in dict.fromkeys((choice.balancer, choice.seed) for choice in work)
-        for audit in audits
-        if audit.record["about"]["seed"] == seed
-    ]
+    steps = [balance_step(*place) for place in planned(audits, settings, work)]
     return run_steps("Balancing", store, steps, cores_of(settings), threaded=True)

@@ -12,9 +12,9 @@ from floodwatch.reporting.terminal import terminal_summary
 from floodwatch.steps.challenges import Challenge
 from floodwatch.steps.curves import LearningCurve
 from floodwatch.steps.jobs import run_steps
-from floodwatch.steps.matching import choice_of, has_failed, matching
+from floodwatch.steps.matching import choice_of, has_failed, matching, steps_beside
 from floodwatch.steps.timings import TimeInference
-from floodwatch.steps.work import Choice, cores_of, trial_step
+from floodwatch.steps.work import Choice, cores_of
 from floodwatch.storage.store import Artifact, Store
 
 
@@ -59,8 +59,8 @@ def trace_learning_curves(
             and first_fold
             and not has_failed(trial)
         ):
-            again = trial_step(
-                trial.linked("selection"), trial.linked("balance"), choice.model, settings
+            again = next(
+                step for _, step in steps_beside(trial, settings) if store.locate(step) == trial
             )
             step = LearningCurve(again, wanted.points)
             steps += [step] if choice in work or store.locate(step).exists() else []

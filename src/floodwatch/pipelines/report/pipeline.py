@@ -1,13 +1,13 @@
 from kedro.pipeline import Node, Pipeline
 
-from floodwatch.models.registry import MODELS
+from floodwatch.models.registry import MODELS, OWN
 from floodwatch.pipelines.report import nodes
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.results import results_table
 
 
 def create_pipeline() -> Pipeline:
-    trials = [f"{model}_trials" for model in MODELS]
+    trials = [f"{model}_trials" for model in (*MODELS, OWN)]
     found = [
         "settings",
         "tables",

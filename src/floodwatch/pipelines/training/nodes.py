@@ -1,30 +1,39 @@
 from floodwatch.config.schema import Settings
-from floodwatch.models.registry import MODELS
+from floodwatch.errors import UserError
+from floodwatch.models.registry import OWN
 from floodwatch.steps.jobs import attempt_trial, run_steps
-from floodwatch.steps.work import Choice, cores_of, trial_step
+from floodwatch.steps.work import Choice, cores_of, entry_of, planned, trial_step
 from floodwatch.storage.store import Artifact, Store
 
 
 def train(
-    model: str,
+    node: str,
     store: Store,
     selections: list[Artifact],
     balances: list[Artifact],
     settings: Settings,
     work: list[Choice],
 ) -> list[Artifact]:
-    """Run the model's chosen trials, and list all that the study holds of it."""
-    steps = [
-        trial_step(selection, balance, model, settings)
-        for selection in selections
-        for balance in balances
-        if selection.record["audit"] == balance.record["audit"]
-        and _choice(model, selection, balance) in work
-    ]
-    run_steps(model, store, steps, cores_of(settings), MODELS[model].threaded, attempt_trial)
-    return store.shelved(f"trials/{model}") + store.shelved(f"failures/{model}")
-
-
-def _choice(model: str, selection: Artifact, balance: Artifact) -> Choice:
-    about = selection.record["about"] | balance.record["about"]
-    return Choice(model, about["selector"], about["balancer"], about["seed"])
+    """Run a model's chosen trials, or those of the user's own models; list all that are stored."""
+    audits = list(dict.fromkeys(selection.linked("audit") for selection in selections))
+    stored = []
+    for model in settings.own_models if node == OWN else [node]:
+        chosen = [choice for choice in work if choice.model == model]
+        steps = [trial_step(*place) for place in planned(audits, settings, chosen)]
+        if not {given for step in steps for given in (step.selection, step.balance)} <= {
+            *selections,
+            *balances,
+        }:
+            raise UserError(
+                "The loaded selections or balances are of other settings. Run preprocess too."
+            )
+        run_steps(
+            model,
+            store,
+            steps,
+            cores_of(settings),
+            entry_of(model, settings).threaded,
+            attempt_trial,
+        )
+        stored += store.shelved(f"trials/{model}") + store.shelved(f"failures/{model}")
+    return stored

@@ -2,7 +2,7 @@ from functools import partial, update_wrapper
 
 from kedro.pipeline import Node, Pipeline
 
-from floodwatch.models.registry import MODELS
+from floodwatch.models.registry import MODELS, OWN
 from floodwatch.pipelines.training.nodes import train
 
 
@@ -14,8 +14,7 @@ def create_pipeline(name: str) -> Pipeline:
             f"{model}_trials",
             name=f"train_{model}",
         )
-        for model, entry in MODELS.items()
-        if entry.pipeline == name
+        for model in (*(model for model, entry in MODELS.items() if entry.pipeline == name), OWN)
     )
 
 

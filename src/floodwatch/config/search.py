@@ -1,0 +1,125 @@
+"""Grid and random search: the variants of the settings that a search is to try.
+
+Each variant is an ordinary trial, so a search is stored, resumed and shared out like any other
+work, whether it varies a network, a tree, a selector or a balancer.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from floodwatch.config.defaults import merge
+from floodwatch.config.schema import Settings
+from floodwatch.config.validation import validate
+from floodwatch.errors import UserError
+
+Changes = dict[str, Any]  # By dotted path, such as model.dnn.rate.
+MOST_VARIANTS = 1_000
+
+
+def changes_to_try(settings: Settings, sections: list[str]) -> list[Changes]:
+    """For the searched settings within these sections, such as `model.dnn`. Without any, `[{}]`."""
+    search = settings.search
+    space = {
+        path: values
+        for path, values in _flatten(asdict(search)["space"])
+        if any(path.startswith(f"{section}.") for section in sections)
+    }
+    lists = {path: values for path, values in space.items() if isinstance(values, list)}
+    # Under `grid`, lists are crossed, and each crossing gets random draws from any ranges.
+    crossed = lists if search.method == "grid" else {}
+    draws = search.draws if len(crossed) < len(space) else 1
+    if np.prod([len(values) for values in crossed.values()], dtype=float) * draws > MOST_VARIANTS:
+        raise UserError(
+            f"The search has over {MOST_VARIANTS:,} variants. Set search.method=random."
+        )
+    random = np.random.default_rng(search.seed)
+    found = [
+        dict(zip(crossed, values, strict=True))
+        | {path: _draw(options, random) for path, options in space.items() if path not in crossed}
+        for values in product(*crossed.values())
+        for _ in range(draws)
+    ]
+    return list({json.dumps(changes): changes for changes in found}.values())
+
+
+def changed(settings: Settings, changes: Changes) -> Settings:
+    """The settings with these changes, checked as any others are."""
+    for path, value in changes.items():
+        family, name, *keys = path.split(".")
+        for key in reversed(keys):
+            value = {key: value}
+        section = section_of(settings, family, name)
+        new = validate(
+            type(section), merge(asdict(section), value), f"search.space.{family}.{name}"
+        )
+        if family == "model" and name in settings.own_models:
+            settings = replace(settings, own_models=settings.own_models | {name: new})
+        else:
+            settings = replace(
+                settings, **{family: replace(getattr(settings, family), **{name: new})}
+            )
+    return settings
+
+
+def section_of(settings: Settings, family: str, name: str) -> Any:
+    """The settings of one model, selector or balancer; None if it has none."""
+    own = settings.own_models if family == "model" else {}
+    return own.get(name) or getattr(getattr(settings, family), name, None)
+
+
+def check_space(settings: Settings) -> None:
+    for path, _ in _flatten(settings.search.space):
+        family, name, key = [*path.split(".", 2), "", ""][:3]
+        if not (
+            key
+            and family in ("model", "selector", "balancer")
+            and section_of(settings, family, name)
+        ):
+            raise UserError(
+                f"search.space.{path} is not a setting of a model, selector or balancer."
+            )
+        for changes in changes_to_try(settings, [f"{family}.{name}"]):
+            changed(settings, changes)
+
+
+def _flatten(space: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, values in space.items():
+        path = f"{prefix}{key}"
+        if isinstance(values, Mapping) and not {"low", "high"} & set(values):
+            yield from _flatten(values, f"{path}.")
+        elif isinstance(values, Mapping):
+            yield path, _checked_range(path, values)
+        elif isinstance(values, str):
+            yield path, [_from_text(text) for text in values.split("+")]
+        else:
+            yield path, values if isinstance(values, list) and values else [values]
+
+
+def _checked_range(path: str, ends: Mapping[str, Any]) -> Mapping[str, Any]:
+    low, high = ends.get("low"), ends.get("high")
+    numbers = isinstance(low, int | float) and isinstance(high, int | float) and low < high
+    if not numbers or set(ends) - {"low", "high", "log"} or (ends.get("log") and ends["low"] <= 0):
+        raise UserError(
+            f"search.space.{path}: a range is two numbers, low < high, and may set log: true."
+        )
+    return ends
+
+
+def _from_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def _draw(options: Any, random: np.random.Generator) -> Any:
+    if isinstance(options, list):
+        return options[random.integers(len(options))]
+    low, high, share = options["low"], options["high"], random.random()
+    value = low * (high / low) ** share if options.get("log") else low + (high - low) * share
+    return round(value) if isinstance(low, int) and isinstance(high, int) else float(f"{value:.3g}")

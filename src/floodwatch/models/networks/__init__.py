@@ -1,0 +1,1 @@
+"""Neural networks on PyTorch: plain modules, and one trainer for all of them."""
