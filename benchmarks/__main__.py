@@ -18,6 +18,8 @@ NAMES = (
     "network_scores",
     "network_race",
     "network_prediction",
+    "rare_classes",
+    "gan_speed",
 )
 
 if __name__ == "__main__":

@@ -16,9 +16,10 @@ from floodwatch.evaluation.splits import TEST, TRAINING, VALIDATION
 from floodwatch.models.registry import MODELS
 from floodwatch.models.training import Recipe, train_model
 from floodwatch.steps.audits import AuditFold, audited_rows
-from floodwatch.steps.folds import SplitTable
+from floodwatch.steps.balances import flows_of
+from floodwatch.steps.folds import SplitTable, load_table, rows_of
 from floodwatch.steps.ingest import ingest_files
-from floodwatch.steps.tables import PrepareTable
+from floodwatch.steps.tables import GROUP, PrepareTable
 from floodwatch.storage.store import Store
 
 DATA = Path(os.environ.get("FLOODWATCH_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
@@ -36,18 +37,30 @@ def scratch():
     return tempfile.TemporaryDirectory()
 
 
-def fold(task, dataset="CICIoT2023", number=0, seed=0):
-    """Leak-free training, validation and test rows, and the classes' names."""
+def audit_of(task, dataset, number=0, seed=0):
     store, data = Store(scratch().name), default_section("data")
     ingested = ingest_files(store, dataset, str(DATA / FILES[dataset]), data, cores=1)
     table = store.ensure(PrepareTable.of(ingested, task, data, default_section("features")))
-    split = store.ensure(SplitTable(table, default_section("split"), seed, number))
-    audit = store.ensure(AuditFold(split, enabled=False))  # These layouts declare every column.
+    split = store.ensure(SplitTable(table, default_section("split", method="folds"), seed, number))
+    return store.ensure(AuditFold(split, enabled=False))  # These layouts declare every column.
+
+
+def fold(task, dataset="CICIoT2023", number=0, seed=0):
+    """Leak-free training, validation and test rows, and the classes' names."""
+    audit = audit_of(task, dataset, number, seed)
     parts = (audited_rows(audit, part) for part in (TRAINING, VALIDATION, TEST))
-    return *parts, tuple(table.record["classes"])
+    return *parts, tuple(audit.linked("fold").linked("table").record["classes"])
 
 
-def trained(name, parts, columns=None, weighted=False, seed=0, **changes):
+def table_rows(task, dataset):
+    """All leak-free rows, their addresses and times, their groups, and the classes' names."""
+    table = audit_of(task, dataset).linked("fold").linked("table")
+    rows = load_table(table)
+    flows, groups = flows_of(rows, table.record), rows[GROUP].to_numpy()
+    return rows_of(rows, table.record["inputs"]), flows, groups, list(table.record["classes"])
+
+
+def trained(name, parts, columns=None, weighted=False, seed=0, made=None, threads=None, **changes):
     """A model with default settings but for `changes`, trained on a fold as a trial would."""
     training, validation, _, classes = parts
     columns, weights = columns or list(training.columns), None
@@ -57,7 +70,9 @@ def trained(name, parts, columns=None, weighted=False, seed=0, **changes):
     settings = default_section(f"model.{name}", **changes)
     recipe = Recipe(MODELS[name], settings, default_section("features").max_categories, seed)
     seen = training.with_columns(columns), validation.with_columns(columns)
-    return train_model(recipe, *seen, classes, class_weights=weights, threads=cpu_count())[0]
+    return train_model(
+        recipe, *seen, classes, made=made, class_weights=weights, threads=threads or cpu_count()
+    )[0]
 
 
 def held_out_macro_f1(name, parts, columns=None, **options):

@@ -32,7 +32,10 @@ def onnx_session(module, rows):
 
 def in_batches(predict, rows, size):
     with torch.inference_mode():
-        return [predict(batch) for batch in torch.as_tensor(rows).split(size)]
+        return [
+            np.argmax(np.asarray(predict(batch)), axis=1)
+            for batch in torch.as_tensor(rows).split(size)
+        ]
 
 
 def measure(name, environment):
@@ -52,7 +55,7 @@ def measure(name, environment):
     )
     peers = {
         "PyTorch": module,
-        "ONNX Runtime": lambda batch: session.run(None, {"x": batch.numpy()}),
+        "ONNX Runtime": lambda batch: session.run(None, {"x": batch.numpy()})[0],
     }
     # Each peer gets the better of two usual batch sizes.
     speeds = {

@@ -12,6 +12,10 @@ CHANGES = {
     },
     "model.dnn": {"epochs": 4},
     "model.logistic": {"epochs": 10},
+    **{
+        f"balancer.{name}": {"epochs": 2, "steps_per_epoch": 3}
+        for name in ("gan", "wgan_gp", "pgan", "cgan", "graphgan")
+    },
     "selector.pso": {"particles": 12, "iterations": 4},
 }
 SMALL = ",".join(

@@ -47,6 +47,8 @@ def all_that_was_fitted(study):
             [audit[key] for key in ("inputs", "excluded", "constant", "suspect", "probe")],
             [selection.record[key] for key in ("columns", "pca", "details")],
             (balance.record["class_weights"], balance.read("made.safetensors")),
+            "generators" in balance.record
+            and balance.linked("generators").read("generators.safetensors"),
             trial.read("model.safetensors"),
             trial.arrays(PREDICTIONS_FILE)["validation"].tobytes(),
         )
@@ -63,7 +65,7 @@ def before_and_after(study, flows, own, choices):
         _load_table.cache_clear()
         for choice in choices:
             study.run(
-                f"{own},{SMALL},split.method=holdout,model.tree.scaler=standard,{choice}",
+                f"{own},{SMALL},split.method=holdout,seeds=1,model.tree.scaler=standard,{choice}",
                 "__default__",
             )
         outcomes.append((all_that_was_fitted(study), study.results["accuracy"].max()))

@@ -23,7 +23,7 @@ def test_a_group_never_spans_parts(method, seed):
 
 
 def test_folds_are_stratified_and_test_each_row_once():
-    rows, split = facts(0, repeats=False), default_section("split")
+    rows, split = facts(0, repeats=False), default_section("split", method="folds")
     folds = np.array([assign_parts(rows, split, 0, fold) for fold in range(3)])
     assert ((folds == TEST).sum(axis=0) == 1).all()
     for parts in folds:

@@ -58,6 +58,27 @@ balances:
   optional: true
   metadata: {kedro-viz: {layer: models}}
 
+"{gan}_generators":
+  <<: *manifest
+  filepath: ${globals:root}/05_model_input/{gan}_generators.json
+  optional: true
+  metadata: {kedro-viz: {layer: model_input}}
+
+"{gan}_rows":
+  <<: *manifest
+  filepath: ${globals:root}/05_model_input/{gan}_rows.json
+  metadata: {kedro-viz: {layer: model_input}}
+
+augmented_tables:
+  <<: *manifest
+  filepath: ${globals:root}/07_model_output/augmented_tables.json
+  metadata: {kedro-viz: {layer: model_output}}
+
+qualities:
+  <<: *manifest
+  filepath: ${globals:root}/07_model_output/qualities.json
+  metadata: {kedro-viz: {layer: model_output}}
+
 trials:
   <<: *manifest
   filepath: ${globals:root}/07_model_output/trials.json
@@ -94,6 +115,10 @@ ingest_summary:
 audit_summary:
   <<: *files
   owns: [audit.json, "*/audit.json"]
+
+augmented_files:
+  <<: *files
+  owns: []
 
 results:
   type: floodwatch.pipelines.datasets.SpreadsheetDataset

@@ -29,10 +29,12 @@ features:
   max_categories: 16      # The commonest values of a text column that get a flag each.
 
 split:
-  method: folds           # folds, holdout, file or time
+  method: null            # folds, holdout, file or time. null leaves it to each pipeline, below.
   folds: 3
   test_share: 0.3         # For every method but folds.
   validation_share: 0.15  # Of the rows that are not tested.
+  thin: {}                # Class to the training rows that it keeps, to make it rare.
+  thin_rarest: null       # The same, for whichever class is smallest.
 
 # What to run. null leaves the choice to each pipeline, below.
 models: null
@@ -48,11 +50,22 @@ pipeline:
     balancers: [none]
     selectors: [all, pso]
     seeds: 1
+    split: folds
+    baselines: []
   deep:
     models: [dnn, cnn, transformer, mlp, logistic, cnn_tcn]
     balancers: [none]
     selectors: [all]
     seeds: 1
+    split: folds
+    baselines: []
+  gan_augment:
+    models: [mlp]
+    balancers: [none, weights, copies, smote, gan, wgan_gp, pgan, cgan, graphgan]
+    selectors: [all]
+    seeds: 3
+    split: holdout
+    baselines: [logistic, cnn_tcn]  # Also run, with SMOTE, unless `models` is set.
 
 selector:
   pso:
@@ -82,6 +95,40 @@ balancer:
     power: 0.5            # A class's weight is its size to the minus this. 1 evens them out.
   smote:
     neighbours: 5
+  gan: &gan
+    space: ranks          # Each column's ranks within the class. Or pca, which may give invalid rows.
+    spread: 0.2           # Of its stretch of ranks, the share over which a repeated value is spread.
+    pca_variance: 0.95
+    min_rows: 20          # A rare class with fewer training rows gets copies.
+    noise: 32
+    generator: [64, 64]
+    critic: [64, 64]
+    dropout: 0            # In the critic.
+    blur: 0.03            # Noise on every row that the critic sees.
+    rate: 0.003
+    cosine: true
+    momentum: 0
+    variance_momentum: 0.9
+    averaging: 0.98       # Of the weights, from step to step. 0 uses the latest.
+    batch: 64
+    epochs: 40
+    steps_per_epoch: 50
+    patience: 20          # Epochs in which the rows come no closer to the training rows.
+    keep_share: 0.95      # The quality filter keeps the rows that the critic finds most real.
+  wgan_gp:
+    <<: *gan
+    blur: 0
+    rate: 0.002
+    momentum: 0.5
+    variance_momentum: 0.99
+    epochs: 20
+    critic_steps: 2
+    penalty: 1
+    diversity: 0.05
+    feature_matching: 0.1
+  pgan: {<<: *gan, widths: [4, 8, 16, 32, 64], stage_epochs: 2, fade_epochs: 2}
+  cgan: {<<: *gan, batch: 128, embedding: 8}
+  graphgan: {<<: *gan, epochs: 20, heads: 8, neighbours: 5, seconds: 60}
 
 # Each model has a `scaler`: none, log, minmax, signed_minmax, standard, log_minmax, log_standard
 # or quantile.
@@ -183,7 +230,7 @@ learning_curves:
   models: []              # Each is trained again on growing shares of the first fold's rows.
   points: 5
 
-paper: null               # deep or ensemble: the report sets that paper's figures beside yours.
+paper: null               # deep, ensemble or gan: the report sets that paper's figures beside yours.
 
 energy:
   source: best            # Counters, else a calibration, else CPU time. Or calibrated, cpu_time, paper.

@@ -5,6 +5,17 @@ data:
 
 task: [ddos12]
 
+pipeline:
+  gan_augment: {seeds: 2}
+
+balancer:
+  growth: {rare_share: 0.1}
+  gan: &brief {epochs: 10}
+  wgan_gp: {epochs: 5}
+  pgan: *brief
+  cgan: *brief
+  graphgan: *brief
+
 model:
   dnn: {epochs: 15}
   mlp: {epochs: 15}

@@ -2,18 +2,20 @@
 
 from kedro.pipeline import Pipeline
 
+from floodwatch.pipelines.gan_augment.pipeline import create_pipeline as gan_nodes
 from floodwatch.pipelines.ingest.pipeline import create_pipeline as ingest_nodes
 from floodwatch.pipelines.preprocess.pipeline import create_pipeline as preprocess_nodes
 from floodwatch.pipelines.report.pipeline import create_pipeline as report_nodes
 from floodwatch.pipelines.training.pipeline import create_pipeline as training_nodes
-from floodwatch.steps.work import TRAINING_PIPELINES
+from floodwatch.steps.work import GAN_PIPELINE, MODEL_PIPELINES
 
 
 def register_pipelines() -> dict[str, Pipeline]:
     ingest = ingest_nodes()
     preprocess = ingest + preprocess_nodes()
     report = preprocess + report_nodes()
-    training = {name: report + training_nodes(name) for name in TRAINING_PIPELINES}
+    training = {name: report + training_nodes(name) for name in MODEL_PIPELINES}
+    training[GAN_PIPELINE] = report + gan_nodes()
     return {
         "__default__": sum(training.values(), report),
         "ingest": ingest,

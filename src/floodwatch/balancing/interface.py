@@ -17,17 +17,21 @@ class Imbalanced:
     class_count: int
     growth: Growth
     seed: int
+    flows: np.ndarray | None = None  # Each row's source, destination and time, for graphs only.
 
     @property
     def counts(self) -> np.ndarray:
         return np.bincount(self.rows.targets, minlength=self.class_count)
 
     @property
+    def rare(self) -> np.ndarray:
+        return (self.counts > 0) & (self.counts < self.growth.rare_share * self.counts.max())
+
+    @property
     def wanted(self) -> np.ndarray:
         """How many rows to make for each class."""
         counts, growth = self.counts, self.growth
-        rare = (counts > 0) & (counts < growth.rare_share * counts.max())
-        wanted = np.where(rare, counts.max() - counts, 0)
+        wanted = np.where(self.rare, counts.max() - counts, 0)
         if growth.ratio:
             wanted = np.minimum(wanted, np.ceil(counts * growth.ratio))
         return (wanted * min(1, growth.max_new_rows / max(wanted.sum(), 1))).astype(int)

@@ -1,10 +1,11 @@
 """The shape and limits of every setting. Defaults and meanings are in conf/base/parameters.yml."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 Task = Literal["binary", "ddos3", "ddos12", "ddos_types", "category", "all"]
 RoleName = Literal["feature", "category", "label", "address", "port", "clock", "identifier"]
+SplitMethod = Literal["folds", "holdout", "file", "time"]
 Scaler = Literal[
     "none", "log", "minmax", "signed_minmax", "standard", "log_minmax", "log_standard", "quantile"
 ]
@@ -44,7 +45,9 @@ class Features:
 
 @dataclass(frozen=True, kw_only=True)
 class Split:
-    method: Literal["folds", "holdout", "file", "time"]
+    method: SplitMethod | None
+    thin: dict[str, int]
+    thin_rarest: int | None = within(ge=1)
     folds: int = within(ge=2, le=20)
     test_share: float = within(gt=0, le=0.8)
     validation_share: float = within(gt=0, le=0.5)
@@ -70,10 +73,70 @@ class Smote:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Gan:
+    kind: ClassVar[str] = "gan"
+    space: Literal["ranks", "pca"]
+    cosine: bool
+    generator: list[int] = within(min_length=1)
+    critic: list[int] = within(min_length=1)
+    noise: int = within(ge=1)
+    dropout: float = within(ge=0, lt=1)
+    blur: float = within(ge=0)
+    spread: float = within(ge=0, le=1)
+    pca_variance: float = within(gt=0, le=1)
+    rate: float = within(gt=0)
+    momentum: float = within(ge=0, lt=1)
+    variance_momentum: float = within(ge=0, lt=1)
+    averaging: float = within(ge=0, lt=1)
+    batch: int = within(ge=2)
+    epochs: int = within(ge=1)
+    steps_per_epoch: int = within(ge=1)
+    patience: int = within(ge=1)
+    min_rows: int = within(ge=2)
+    keep_share: float = within(ge=0.05, le=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WassersteinGan(Gan):
+    kind: ClassVar[str] = "wgan_gp"
+    critic_steps: int = within(ge=1)
+    penalty: float = within(ge=0)
+    diversity: float = within(ge=0)
+    feature_matching: float = within(ge=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgressiveGan(Gan):
+    kind: ClassVar[str] = "pgan"
+    widths: list[int]
+    stage_epochs: int = within(ge=1)
+    fade_epochs: int = within(ge=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConditionalGan(Gan):
+    kind: ClassVar[str] = "cgan"
+    embedding: int = within(ge=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphGan(Gan):
+    kind: ClassVar[str] = "graphgan"
+    heads: int = within(ge=1)
+    neighbours: int = within(ge=1, le=64)
+    seconds: float = within(gt=0)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Balancers:
     growth: Growth
     weights: Weights
     smote: Smote
+    gan: Gan
+    wgan_gp: WassersteinGan
+    pgan: ProgressiveGan
+    cgan: ConditionalGan
+    graphgan: GraphGan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -262,6 +325,8 @@ class Energy:
 class Work:
     """What a training pipeline runs."""
 
+    split: SplitMethod
+    baselines: list[str]
     models: list[str] = within(min_length=1)
     balancers: list[str] = within(min_length=1)
     selectors: list[str] = within(min_length=1)
@@ -283,7 +348,7 @@ class Settings:
     device: Literal["auto", "cpu", "cuda"]
     learning_curves: LearningCurves
     energy: Energy
-    paper: Literal["deep", "ensemble"] | None
+    paper: Literal["deep", "ensemble", "gan"] | None
     task: list[Task] = within(min_length=1)
     models: list[str] | None = within(min_length=1)
     balancers: list[str] | None = within(min_length=1)

@@ -88,7 +88,14 @@ class Tariff:
 
     def cost(self, reading: Reading) -> Cost:
         cost = self._cost(reading.total, reading)
-        return replace(cost, seconds=cost.seconds - reading.compile_seconds)
+        share = reading.share
+        parts = {
+            name: replace(
+                part, work=part.work and part.work * share, idle=part.idle and part.idle * share
+            )
+            for name, part in cost.parts.items()
+        }
+        return Cost((cost.seconds - reading.compile_seconds) * share, cost.machine, parts)
 
     def power_over_time(self, reading: Reading) -> list[tuple[float, dict[str, float | None]]]:
         """At the end of each interval, the watts of each component's work and of idle draw."""

@@ -47,6 +47,8 @@ class Reading:
     compile_seconds: float = 0  # Within `total.seconds`; no part of the work.
     trace: list[Sample] = field(default_factory=list)
 
+    share: float = 1  # Of work that several steps did together.
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -60,6 +62,7 @@ class Reading:
             stored["gpus"],
             stored["compile_seconds"],
             trace,
+            stored["share"],
         )
 
 

@@ -8,6 +8,7 @@ from floodwatch.config.schema import Split
 
 TRAINING, VALIDATION, TEST = 0, 1, 2
 UNSEEN = 3  # An attack that is held out of training altogether.
+THINNED = 4  # Left out, to make its class rare.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,15 @@ def assign_parts(facts: RowFacts, split: Split, seed: int, fold: int) -> np.ndar
         place = _places(groups[rest], facts.targets[rest], draws[rest])
         parts[rest[place < split.validation_share]] = VALIDATION
     return parts
+
+
+def thin(parts: np.ndarray, members: np.ndarray, keep: int, seed: int) -> None:
+    """Leave one class `keep` training rows, and validation rows in proportion. Test rows all stay."""
+    random = np.random.default_rng(seed)
+    share = keep / max(1, (members & (parts == TRAINING)).sum())
+    for part in (TRAINING, VALIDATION):
+        rows = random.permutation(np.flatnonzero(members & (parts == part)))
+        parts[rows[max(1, round(share * len(rows))) :]] = THINNED
 
 
 def hold_back(targets: np.ndarray, share: float, seed: int) -> np.ndarray:

@@ -14,7 +14,7 @@ class Test(NamedTuple):
     p_value: float
 
 
-def wilson_interval(hits: int, rows: int) -> tuple[float, float]:
+def wilson_interval(hits: float, rows: float) -> tuple[float, float]:
     z = special.ndtri((1 + CONFIDENCE) / 2)
     centre, half = hits + z**2 / 2, z * np.sqrt(hits * (rows - hits) / rows + z**2 / 4)
     return max(0.0, (centre - half) / (rows + z**2)), min(1.0, (centre + half) / (rows + z**2))

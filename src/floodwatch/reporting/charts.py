@@ -8,7 +8,7 @@ import numpy as np
 
 from floodwatch.reporting.blocks import Figure
 
-Series = Mapping[str, tuple[Sequence[Any], Sequence[Any]]]
+Series = Mapping[str, tuple[Iterable[Any], Iterable[Any]]]
 COLOURS = ("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd")
 _BAR_PIXELS = 22
 

@@ -48,5 +48,5 @@ def is_right(trial: Artifact, part: str) -> np.ndarray:
     return stored[f"{part}_labels"] == stored[f"{part}_truth"]
 
 
-def _place(trial: Artifact) -> tuple[int, int]:
-    return trial.record["about"]["seed"], trial.record["about"]["fold"]
+def _place(trial: Artifact) -> tuple[object, ...]:
+    return tuple(trial.record["about"][key] for key in ("seed", "fold", "split"))

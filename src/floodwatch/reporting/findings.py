@@ -21,6 +21,8 @@ class Findings:
     timings: list[Artifact]
     challenges: list[Artifact]
     curves: list[Artifact]
+    qualities: list[Artifact]
+    generators: list[Artifact]
 
     @property
     def datasets(self) -> list[Artifact]:
@@ -35,8 +37,21 @@ class Findings:
         groups: dict[str, list[Artifact]] = {}
         for trial in self.finished:
             if trial.record["table"] == table.name:
-                groups.setdefault(configuration_of(trial), []).append(trial)
+                groups.setdefault(self.name_of(trial), []).append(trial)
         return groups
+
+    def name_of(self, trial: Artifact) -> str:
+        """Such as `bagdt + pso + smote`. The selector `all` and the balancer `none` go unsaid."""
+        about = trial.record["about"]
+        parts = (about["model"], about["selector"], about["balancer"])
+        name = " + ".join(part for part in parts if part not in ("all", "none"))
+        return (
+            f"{name} ({about['split']})" if self._splits > {about["split"]} != {"folds"} else name
+        )
+
+    @cached_property
+    def _splits(self) -> set[str]:
+        return {trial.record["about"]["split"] for trial in self.trials}
 
     def audits_of(self, table: Artifact) -> list[Artifact]:
         return [each for each in self.audits if each.linked("fold").record["table"] == table.name]
@@ -73,10 +88,3 @@ class Findings:
     def _by_trial(self) -> tuple[dict[str, Artifact], ...]:
         kinds = (self.timings, self.challenges, self.curves)
         return tuple({each.record["trial"]: each for each in kind} for kind in kinds)
-
-
-def configuration_of(trial: Artifact) -> str:
-    """Such as `bagdt + pso + smote`. The selector `all` and the balancer `none` go unsaid."""
-    about = trial.record["about"]
-    parts = (about["model"], about["selector"], about["balancer"])
-    return " + ".join(part for part in parts if part not in ("all", "none"))

@@ -10,6 +10,7 @@ import yaml
 from floodwatch.energy.machine import machine_name
 from floodwatch.reporting.blocks import Block, Section, Table, Text, section
 from floodwatch.reporting.findings import Findings
+from floodwatch.reporting.sections.augmentation import augmentation_section, pooled_recall
 from floodwatch.reporting.sections.data import cautions, data_section, leak_section
 from floodwatch.reporting.sections.energy import energy_section, power_figure
 from floodwatch.reporting.sections.models import (
@@ -46,6 +47,7 @@ def outline(findings: Findings, results: pd.DataFrame) -> list[Block]:
         *(Text(caution, "warning") for caution in cautions(findings)),
         *failures(results),
         *(_task_section(table, findings, results_of(table, results)) for table in findings.tables),
+        section("All datasets", pooled_recall(findings)),
         _provenance(findings),
     ]
     return [block for block in blocks if block]
@@ -94,6 +96,7 @@ def _task_section(table: Artifact, findings: Findings, results: pd.DataFrame) ->
             *speed_figures(results),
             *curve_figures(groups),
         ),
+        augmentation_section(table, findings),
         challenge_section(groups, findings),
         *context,
         selection_section(groups),

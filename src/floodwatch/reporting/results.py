@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from floodwatch.energy.metrics import co2_grams, efficiency
-from floodwatch.reporting.findings import Findings, configuration_of
+from floodwatch.reporting.findings import Findings
 from floodwatch.steps.matching import has_failed
 from floodwatch.storage.store import Artifact
 
@@ -41,7 +41,7 @@ def _row(trial: Artifact, findings: Findings) -> dict[str, Any]:
     record = trial.record
     table = trial.linked("table")
     row = record["about"] | {
-        "configuration": configuration_of(trial),
+        "configuration": findings.name_of(trial),
         "simulated": table.linked("dataset").record["simulated"],
         "status": "failed" if has_failed(trial) else "finished",
     }

@@ -5,6 +5,7 @@ import pandas as pd
 from floodwatch.reporting.blocks import Cell
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.outline import results_of, title_of
+from floodwatch.reporting.sections.augmentation import verdict_sentence
 from floodwatch.reporting.sections.data import cautions
 from floodwatch.reporting.sections.models import score_table
 
@@ -27,4 +28,5 @@ def terminal_summary(findings: Findings, results: pd.DataFrame) -> str:
             lines.append(frame.head(_MOST_ROWS).to_string(index_names=False, col_space=11))
         if len(frame) > _MOST_ROWS:
             lines.append(f"and {len(frame) - _MOST_ROWS} more in the report")
+        lines += filter(None, [verdict_sentence(table, findings)])
     return "\n".join(lines)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from floodwatch.balancing.interface import Balanced, Imbalanced
@@ -13,9 +14,11 @@ from floodwatch.config.plugins import load, module_of
 from floodwatch.config.schema import Growth
 from floodwatch.energy.recorder import Recorder
 from floodwatch.evaluation.splits import TRAINING
+from floodwatch.features.matrix import numbers_of
 from floodwatch.features.rows import Rows
-from floodwatch.steps.audits import audited_rows
-from floodwatch.steps.folds import fold_seed
+from floodwatch.sources.layout import Role
+from floodwatch.steps.folds import fold_seed, part_of, rows_of
+from floodwatch.steps.ingest import columns_in
 from floodwatch.storage.store import Artifact, Record, Step, save_arrays
 
 MADE_FILE = "made.safetensors"
@@ -34,13 +37,16 @@ class BalanceFold(Step):
     def plugins(self) -> tuple[str, ...]:
         return (module_of(BALANCERS[self.balancer]),)
 
+    def balance(self, task: Imbalanced) -> Balanced:
+        return load(BALANCERS[self.balancer])(task, self.settings)
+
     def build(self, folder: Path) -> Record:
-        balance, fold = load(BALANCERS[self.balancer]), self.audit.linked("fold")
-        classes = fold.linked("table").record["classes"]
-        rows = audited_rows(self.audit, TRAINING)
-        task = Imbalanced(rows, len(classes), self.growth or _NO_GROWTH, fold_seed(fold))
+        classes = self.audit.linked("fold").linked("table").record["classes"]
+        task = imbalanced_rows(self.audit, self.growth or _NO_GROWTH)
+        rows = task.rows
+        load(BALANCERS[self.balancer])  # Importing a library is no part of the work.
         with threadpool_limits(self.threads), Recorder() as recorder:
-            balanced: Balanced = balance(task, self.settings)
+            balanced = self.balance(task)
         made = balanced.made or rows.take(np.empty(0, int))
         save_arrays(folder / MADE_FILE, values=made.values, targets=made.targets)
         counts = np.bincount(made.targets, minlength=len(classes)).tolist()
@@ -54,6 +60,23 @@ class BalanceFold(Step):
             "details": balanced.details,
             "phases": {"generation": recorder.reading.to_json()},
         }
+
+
+def imbalanced_rows(audit: Artifact, growth: Growth) -> Imbalanced:
+    fold = audit.linked("fold")
+    table, rows = fold.linked("table").record, part_of(fold, TRAINING)
+    seen = rows_of(rows, audit.record["inputs"])
+    return Imbalanced(seen, len(table["classes"]), growth, fold_seed(fold), flows_of(rows, table))
+
+
+def flows_of(rows: pa.Table, table: Record) -> np.ndarray | None:
+    """Each row's source, destination and time, if the table has them."""
+    addresses, clocks = (
+        [c.name for c in columns_in(table) if c.role == role] for role in (Role.ADDRESS, Role.CLOCK)
+    )
+    if len(addresses) < 2 or not clocks:
+        return None
+    return np.column_stack([numbers_of(rows[name]) for name in (*addresses[:2], clocks[0])])
 
 
 def made_rows(balance: Artifact, like: Rows) -> Rows:

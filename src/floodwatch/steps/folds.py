@@ -10,13 +10,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from floodwatch.config.schema import Split
-from floodwatch.errors import UserError, name_some
-from floodwatch.evaluation.splits import TEST, TRAINING, UNSEEN, VALIDATION, RowFacts, assign_parts
+from floodwatch.errors import UserError, name_some, suggest
+from floodwatch.evaluation.splits import (
+    TEST,
+    TRAINING,
+    UNSEEN,
+    VALIDATION,
+    RowFacts,
+    assign_parts,
+    thin,
+)
 from floodwatch.features.matrix import is_text, to_matrix
 from floodwatch.features.rows import Rows
 from floodwatch.sources.columns import LABEL
 from floodwatch.sources.conversion import ROWS_FILE
 from floodwatch.sources.layout import Role
+from floodwatch.sources.recognition import find_name
 from floodwatch.steps.batches import FILE
 from floodwatch.steps.ingest import columns_in
 from floodwatch.steps.tables import GROUP, TARGET
@@ -41,13 +50,28 @@ class SplitTable(Step):
         times = self._times(rows)[scored] if self.split.method == "time" else None
         parts = np.full(len(rows), UNSEEN, np.int8)
         parts[scored] = assign_parts(RowFacts(*columns, times), self.split, self.seed, self.fold)  # type: ignore[call-arg]
+        for target, keep in self._thinned().items():
+            thin(parts, targets == target, keep, self.seed)
         self._check(targets, parts)
         save_arrays(folder / PARTS_FILE, parts=parts)
         return {
-            "about": self.table.record["about"] | {"fold": self.fold, "seed": self.seed},
+            "about": self.table.record["about"]
+            | {"split": self.split.method, "fold": self.fold, "seed": self.seed},
             "table": self.table.name,
-            "method": self.split.method,
         }
+
+    def _thinned(self) -> dict[int, int]:
+        counts = self.table.record["classes"]
+        wanted = (
+            {min(counts, key=counts.get): self.split.thin_rarest} if self.split.thin_rarest else {}
+        )
+        for name, keep in self.split.thin.items():
+            if (found := find_name(name, counts)) is None:
+                raise UserError(
+                    f"split.thin: this task has no class {name!r}. {suggest(name, counts)}"
+                )
+            wanted[found] = keep
+        return {list(counts).index(name): keep for name, keep in wanted.items()}
 
     def _times(self, rows: pa.Table) -> np.ndarray:
         clocks = [each.name for each in columns_in(self.table.record) if each.role == Role.CLOCK]

@@ -3,6 +3,7 @@
 import logging
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -52,6 +53,8 @@ def run_steps(
             ensure(store, _with_threads(waiting.pop(0), cores))
             bar.update()
         if waiting:
+            # Importing PyTorch looks like a memory leak to joblib, which then just replaces the worker.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             jobs = (delayed(ensure)(store, _with_threads(step, threads)) for step in waiting)
             for _ in Parallel(workers, batch_size=1, return_as="generator_unordered")(jobs):
                 bar.update()

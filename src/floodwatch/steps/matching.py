@@ -11,13 +11,22 @@ from floodwatch.models.registry import MODELS
 from floodwatch.steps.jobs import failure_of
 from floodwatch.steps.tables import PrepareTable
 from floodwatch.steps.trials import Trial
-from floodwatch.steps.work import Choice, datasets_of, planned_audits, trial_step, variants_of
+from floodwatch.steps.work import (
+    Choice,
+    datasets_of,
+    planned_audits,
+    splits_in_use,
+    trial_step,
+    variants_of,
+)
 from floodwatch.storage.store import Artifact
 
 
 def choice_of(trial: Artifact) -> Choice:
     about = trial.record["about"]
-    return Choice(about["model"], about["selector"], about["balancer"], about["seed"])
+    return Choice(
+        about["model"], about["selector"], about["balancer"], about["seed"], about["split"]
+    )
 
 
 def has_failed(trial: Artifact) -> bool:
@@ -39,11 +48,13 @@ def matching(
     stored = {trial: trial for trial in trials if trial.record["table"] in by_name}
     found = []
     for name, choice in {(trial.record["table"], choice_of(trial)) for trial in stored}:
-        known = choice.model in (*MODELS, *settings.own_models)
+        known = choice.model in (*MODELS, *settings.own_models) and choice.split in splits_in_use(
+            settings
+        )
         if not (known and choice.selector in SELECTORS and choice.balancer in BALANCERS):
             continue
         variants = variants_of(settings, choice)
-        for audit in planned_audits(by_name[name], settings, choice.seed):
+        for audit in planned_audits(by_name[name], settings, choice):
             places = [audit.store.locate(trial_step(audit, choice, each)) for _, each in variants]
             tried = [
                 each
@@ -70,7 +81,17 @@ def rivals_of(trial: Artifact, settings: Settings) -> list[tuple[Changes, Artifa
 
 
 def _report_order(item: tuple[str, object]) -> int:
-    order = ("dataset", "task", "leaks_kept", "model", "selector", "balancer", "seed", "fold")
+    order = (
+        "dataset",
+        "task",
+        "leaks_kept",
+        "split",
+        "model",
+        "selector",
+        "balancer",
+        "seed",
+        "fold",
+    )
     return order.index(item[0])
 
 

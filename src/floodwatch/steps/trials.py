@@ -33,10 +33,11 @@ class Trial(Step):
     settings: Any
     max_categories: int
     device: str = field(compare=False)
+    shelved_under: str | None = field(default=None, compare=False)
     threads: int = field(default=1, compare=False)
 
     def shelf(self) -> str:
-        return f"{self.kind}/{self.model}"
+        return f"{self.kind}/{self.shelved_under or self.model}"
 
     def plugins(self) -> tuple[str, ...]:
         return (module_of(self.entry.learner),)

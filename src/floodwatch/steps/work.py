@@ -1,13 +1,13 @@
 """What a run is asked to do, and the step that each part of it stands for."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from joblib import cpu_count
 
-from floodwatch.balancing.registry import BALANCERS
-from floodwatch.config.schema import Data, Settings
+from floodwatch.balancing.registry import BALANCERS, GANS
+from floodwatch.config.schema import Data, Settings, SplitMethod
 from floodwatch.config.search import Changes, changed, changes_to_try, check_space, section_of
 from floodwatch.errors import UserError, suggest
 from floodwatch.evaluation.splits import fold_count
@@ -18,11 +18,14 @@ from floodwatch.sources.files import dataset_name
 from floodwatch.steps.audits import AuditFold
 from floodwatch.steps.balances import BalanceFold
 from floodwatch.steps.folds import SplitTable
+from floodwatch.steps.generators import GenerateRows, TrainGenerators
 from floodwatch.steps.selections import SelectColumns
 from floodwatch.steps.trials import Trial
 from floodwatch.storage.store import Artifact
 
-TRAINING_PIPELINES = tuple(dict.fromkeys(entry.pipeline for entry in MODELS.values()))
+GAN_PIPELINE = "gan_augment"
+MODEL_PIPELINES = tuple(dict.fromkeys(entry.pipeline for entry in MODELS.values()))
+TRAINING_PIPELINES = (*MODEL_PIPELINES, GAN_PIPELINE)
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Choice:
     selector: str
     balancer: str
     seed: int
+    split: SplitMethod
+    pipeline: str = field(default="", compare=False)
 
 
 def cores_of(settings: Settings) -> int:
@@ -55,22 +60,38 @@ def choose_work(settings: Settings, pipelines: Collection[str]) -> list[Choice]:
     _check_names(settings)
     check_space(settings)
     for model in settings.models or ():
-        if (needed := entry_of(model, settings).pipeline) not in (*pipelines, OWN):
+        needed = entry_of(model, settings).pipeline
+        if needed not in (*pipelines, OWN) and GAN_PIPELINE not in pipelines:
             raise UserError(
                 f"models={model} is not trained by this pipeline. Run it with --pipeline={needed}."
             )
-    choices: list[Choice] = []
-    for name in pipelines:
-        own = settings.pipeline[name]
+    if (gans := set(settings.balancers or ()) & set(GANS)) and GAN_PIPELINE not in pipelines:
+        raise UserError(f"balancers={min(gans)} is a GAN. Run it with --pipeline={GAN_PIPELINE}.")
+    return list(dict.fromkeys(choice for name in pipelines for choice in _work_of(name, settings)))
+
+
+def _work_of(pipeline: str, settings: Settings) -> Iterator[Choice]:
+    own = settings.pipeline[pipeline]
+    balancers = settings.balancers or own.balancers
+    if pipeline == GAN_PIPELINE:
+        pairs = list(product(settings.models or own.models, balancers))
+    else:
         models = settings.models or [*own.models, *settings.own_models]
-        lines = product(
-            [model for model in models if entry_of(model, settings).pipeline in (name, OWN)],
-            settings.selectors or own.selectors,
-            settings.balancers or own.balancers,
-            range(settings.seeds or own.seeds),
-        )
-        choices += [Choice(*line) for line in lines]
-    return list(dict.fromkeys(choices))
+        served = [
+            model for model in models if entry_of(model, settings).pipeline in (pipeline, OWN)
+        ]
+        pairs = list(product(served, [name for name in balancers if name not in GANS]))
+    if not settings.models and "smote" in balancers:
+        pairs += [(model, "smote") for model in own.baselines]
+    for (model, balancer), selector, seed in product(
+        pairs, settings.selectors or own.selectors, range(settings.seeds or own.seeds)
+    ):
+        yield Choice(model, selector, balancer, seed, settings.split.method or own.split, pipeline)
+
+
+def splits_in_use(settings: Settings) -> list[SplitMethod]:
+    methods = (settings.split.method or work.split for work in settings.pipeline.values())
+    return list(dict.fromkeys(methods))
 
 
 def variants_of(settings: Settings, choice: Choice) -> list[tuple[Changes, Settings]]:
@@ -91,7 +112,10 @@ def planned(
     for choice in work:
         for _, variant in variants_of(settings, choice):
             for audit in audits:
-                if audit.record["about"]["seed"] == choice.seed:
+                if (audit.record["about"]["seed"], audit.record["about"]["split"]) == (
+                    choice.seed,
+                    choice.split,
+                ):
                     yield audit, choice, variant
 
 
@@ -100,11 +124,15 @@ def _makes_rows(balancer: str) -> bool:
 
 
 def _check_names(settings: Settings) -> None:
+    if taken := set(settings.own_models) & {*GANS, OWN}:
+        raise UserError(f"model.{min(taken)}: floodwatch uses that name. Give your model another.")
     for name in settings.pipeline:
         _check("pipeline", [name], TRAINING_PIPELINES)
     models = [*MODELS, *settings.own_models]
     _check("learning_curves.models", settings.learning_curves.models, models)
     sections = {f"pipeline.{name}.": work for name, work in settings.pipeline.items()}
+    for name, work in settings.pipeline.items():
+        _check(f"pipeline.{name}.baselines", work.baselines, models)
     for prefix, section in (sections | {"": settings}).items():
         for key, known in (("models", models), ("selectors", SELECTORS), ("balancers", BALANCERS)):
             _check(prefix + key, getattr(section, key) or (), known)
@@ -116,10 +144,12 @@ def _check(setting: str, names: Iterable[str], known: Collection[str]) -> None:
             raise UserError(f"Setting {setting}: there is no {name!r}. {suggest(name, known)}")
 
 
-def fold_steps(table: Artifact, settings: Settings, seed: int) -> list[SplitTable]:
+def fold_steps(
+    table: Artifact, settings: Settings, method: SplitMethod, seed: int
+) -> list[SplitTable]:
     # A setting that the method ignores must not change the key.
-    unused = {"test_share": 0} if settings.split.method == "folds" else {"folds": 0}
-    split = replace(settings.split, **unused)  # type: ignore[arg-type]
+    unused = {"test_share": 0} if method == "folds" else {"folds": 0}
+    split = replace(settings.split, method=method, **unused)  # type: ignore[arg-type]
     return [SplitTable(table, split, seed, fold) for fold in range(fold_count(split))]
 
 
@@ -131,11 +161,20 @@ def selection_step(audit: Artifact, choice: Choice, settings: Settings) -> Selec
     return SelectColumns(audit, choice.selector, section_of(settings, "selector", choice.selector))
 
 
+def generator_step(audit: Artifact, choice: Choice, settings: Settings) -> TrainGenerators:
+    # The quality filter comes after training, so changing it trains nothing.
+    own = replace(section_of(settings, "balancer", choice.balancer), keep_share=1)
+    return TrainGenerators(audit, own, settings.balancer.growth.rare_share, settings.device)
+
+
 def balance_step(audit: Artifact, choice: Choice, settings: Settings) -> BalanceFold:
     growth = settings.balancer.growth if _makes_rows(choice.balancer) else None
-    return BalanceFold(
-        audit, choice.balancer, section_of(settings, "balancer", choice.balancer), growth
-    )
+    given = audit, choice.balancer, section_of(settings, "balancer", choice.balancer), growth
+    if choice.balancer in GANS:
+        return GenerateRows(
+            *given, generators=audit.store.locate(generator_step(audit, choice, settings))
+        )
+    return BalanceFold(*given)
 
 
 def trial_step(audit: Artifact, choice: Choice, settings: Settings) -> Trial:
@@ -148,11 +187,13 @@ def trial_step(audit: Artifact, choice: Choice, settings: Settings) -> Trial:
         section_of(settings, "model", choice.model),
         settings.features.max_categories,
         settings.device,
+        choice.balancer if choice.balancer in GANS else None,
     )
 
 
-def planned_audits(table: Artifact, settings: Settings, seed: int) -> list[Artifact]:
+def planned_audits(table: Artifact, settings: Settings, choice: Choice) -> list[Artifact]:
     locate = table.store.locate
     return [
-        locate(audit_step(locate(fold), settings)) for fold in fold_steps(table, settings, seed)
+        locate(audit_step(locate(fold), settings))
+        for fold in fold_steps(table, settings, choice.split, choice.seed)
     ]

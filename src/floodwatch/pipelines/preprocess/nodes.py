@@ -1,5 +1,6 @@
 import logging
 
+from floodwatch.balancing.registry import GANS
 from floodwatch.config.schema import Settings
 from floodwatch.errors import name_some
 from floodwatch.steps.batches import Batches
@@ -17,6 +18,7 @@ from floodwatch.steps.work import (
     fold_steps,
     planned,
     selection_step,
+    splits_in_use,
 )
 from floodwatch.storage.store import Artifact, Store
 
@@ -66,9 +68,12 @@ def prepare_second_tables(
 def split_tables(
     store: Store, tables: list[Artifact], settings: Settings, work: list[Choice]
 ) -> list[Artifact]:
-    seeds = sorted({0, *(choice.seed for choice in work)})
+    # A run that trains nothing still reports an audit.
+    draws = dict.fromkeys((choice.split, choice.seed) for choice in work) or [
+        (splits_in_use(settings)[0], 0)
+    ]
     steps = [
-        step for table in tables for seed in seeds for step in fold_steps(table, settings, seed)
+        step for table in tables for draw in draws for step in fold_steps(table, settings, *draw)
     ]
     return run_steps("Folds", store, steps, cores=1)
 
@@ -89,5 +94,6 @@ def select_columns(
 def balance_folds(
     store: Store, audits: list[Artifact], settings: Settings, work: list[Choice]
 ) -> list[Artifact]:
-    steps = [balance_step(*place) for place in planned(audits, settings, work)]
+    cheap = [choice for choice in work if choice.balancer not in GANS]
+    steps = [balance_step(*place) for place in planned(audits, settings, cheap)]
     return run_steps("Balancing", store, steps, cores_of(settings), threaded=True)

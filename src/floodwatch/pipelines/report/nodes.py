@@ -2,6 +2,7 @@ from itertools import chain
 
 import click
 
+from floodwatch.balancing.registry import GANS
 from floodwatch.config.schema import Settings
 from floodwatch.energy.machine import machine_name
 from floodwatch.reporting.findings import Findings
@@ -12,6 +13,7 @@ from floodwatch.reporting.terminal import terminal_summary
 from floodwatch.steps.challenges import Challenge
 from floodwatch.steps.curves import LearningCurve
 from floodwatch.steps.jobs import run_steps
+from floodwatch.steps.made_rows import JudgeRows
 from floodwatch.steps.matching import choice_of, has_failed, matching, steps_beside
 from floodwatch.steps.timings import TimeInference
 from floodwatch.steps.work import Choice, cores_of
@@ -65,6 +67,23 @@ def trace_learning_curves(
             step = LearningCurve(again, wanted.points)
             steps += [step] if choice in work or store.locate(step).exists() else []
     return run_steps("Learning curves", store, steps, cores_of(settings), threaded=True)
+
+
+def judge_made_rows(store: Store, trials: list[Artifact], settings: Settings) -> list[Artifact]:
+    """In each fold where a GAN was tried, its rows and those of the cheap balancers beside it."""
+    balances = list(dict.fromkeys(trial.linked("balance") for trial in trials))
+    with_gans = {each.record["audit"] for each in balances if "generators" in each.record}
+    steps = [
+        JudgeRows(each)
+        for each in balances
+        if each.record["audit"] in with_gans and each.record["made_rows"]
+    ]
+    return run_steps("Judging rows", store, steps, cores_of(settings))
+
+
+def gather_findings(settings: Settings, *manifests: list[Artifact]) -> Findings:
+    """The last manifests are those of each GAN's generators."""
+    return Findings(settings, *manifests[: -len(GANS)], list(chain(*manifests[-len(GANS) :])))  # type: ignore[call-arg]
 
 
 def write_report(findings: Findings) -> dict[str, bytes]:

@@ -1,13 +1,13 @@
 from kedro.pipeline import Node, Pipeline
 
+from floodwatch.balancing.registry import GANS
 from floodwatch.models.registry import MODELS, OWN
 from floodwatch.pipelines.report import nodes
-from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.results import results_table
 
 
 def create_pipeline() -> Pipeline:
-    trials = [f"{model}_trials" for model in (*MODELS, OWN)]
+    trials = [f"{model}_trials" for model in (*MODELS, OWN, *GANS, "baseline")]
     found = [
         "settings",
         "tables",
@@ -17,6 +17,7 @@ def create_pipeline() -> Pipeline:
         "timings",
         "challenges",
         "curves",
+        "qualities",
     ]
     return Pipeline(
         [
@@ -39,7 +40,18 @@ def create_pipeline() -> Pipeline:
                 "curves",
                 name="trace_learning_curves",
             ),
-            Node(Findings, found, "findings", name="gather_findings"),
+            Node(
+                nodes.judge_made_rows,
+                ["store", "trials", "settings"],
+                "qualities",
+                name="judge_made_rows",
+            ),
+            Node(
+                nodes.gather_findings,
+                [*found, *(f"{gan}_generators" for gan in GANS)],
+                "findings",
+                name="gather_findings",
+            ),
             Node(results_table, "findings", "results", name="tabulate_results"),
             Node(nodes.write_report, "findings", "report", name="write_report"),
         ]

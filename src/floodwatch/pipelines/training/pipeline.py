@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from functools import partial, update_wrapper
 
 from kedro.pipeline import Node, Pipeline
@@ -9,7 +10,7 @@ from floodwatch.pipelines.training.nodes import train
 def create_pipeline(name: str) -> Pipeline:
     return Pipeline(
         Node(
-            _named(model),
+            for_member(train, model),
             ["store", "selections", "balances", "settings", "work"],
             f"{model}_trials",
             name=f"train_{model}",
@@ -18,5 +19,6 @@ def create_pipeline(name: str) -> Pipeline:
     )
 
 
-def _named(model: str) -> partial:
-    return update_wrapper(partial(train, model), train)  # type: ignore[return-value]
+def for_member(function: Callable, name: str) -> Callable:
+    """The node function for one model or GAN, still under the function's name."""
+    return update_wrapper(partial(function, name), function)

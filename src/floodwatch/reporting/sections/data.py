@@ -3,7 +3,7 @@
 from floodwatch.errors import name_some
 from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section, spread
-from floodwatch.reporting.findings import Findings, configuration_of
+from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.summaries import audit_summary, mean_probe
 from floodwatch.steps.matching import with_other_leak_setting
 from floodwatch.storage.store import Artifact
@@ -121,7 +121,7 @@ def _with_and_without(table: Artifact, findings: Findings, probe: dict[str, floa
     ]
     twins = with_other_leak_setting(findings.other_trials, [table], findings.settings)
     for name, trials in findings.configurations(table).items():
-        if others := [trial for trial in twins if configuration_of(trial) == name]:
+        if others := [trial for trial in twins if findings.name_of(trial) == name]:
             scores = [
                 spread(trial.record["test"]["summary"]["macro_f1"] for trial in group)
                 for group in (trials, others)

@@ -13,11 +13,18 @@ _PUBLISHED: dict[tuple[str, str], dict[str, tuple[float, float | None]]] = {
         "adaboost": (83.23, None),
         "rusboost": (66.11, 117),
     },
+    ("gan", "binary"): dict.fromkeys(
+        ("mlp + wgan_gp", "logistic + smote", "cnn_tcn + smote"), (99.99, None)
+    ),
     ("deep", "binary"): {"dnn": (99.2, None), "cnn": (99.0, None), "transformer": (98.8, None)},
     ("deep", "ddos3"): dict.fromkeys(("dnn", "cnn", "transformer"), (99.9, None)),
     ("deep", "ddos12"): {"dnn": (93.0, None), "cnn": (92.7, None), "transformer": (92.5, None)},
 }
-_THEIR_ROWS = {"ensemble": "173,777 rows of CICIoT2023", "deep": "3 million rows of CICIoT2023"}
+_THEIR_ROWS = {
+    "gan": "1.83 million rows of BoT-IoT",
+    "ensemble": "173,777 rows of CICIoT2023",
+    "deep": "3 million rows of CICIoT2023",
+}
 
 
 def published_table(paper: str | None, results: pd.DataFrame, rows_here: int) -> Table | None:
@@ -31,7 +38,10 @@ def published_table(paper: str | None, results: pd.DataFrame, rows_here: int) ->
             number(figures[1], ",g"),
         ]
         for name, own in ranked(results).items()
-        if (figures := published.get(own["model"].iloc[0]))
+        if (
+            figures := published.get(own["model"].iloc[0])
+            or published.get("{model} + {balancer}".format(**own.iloc[0]))
+        )
     ]
     if not paper or not rows:
         return None

@@ -1,0 +1,1 @@
+"""Five GANs that make rows of rare classes, on one training loop."""
