@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export KEDRO_DISABLE_TELEMETRY := 1
 
-.PHONY: run test lint setup benchmarks lock
+.PHONY: run test lint setup viz benchmarks lock
 
 run: setup  ## The demo, end to end.
 	$(BIN)/kedro run --env demo
@@ -23,6 +23,14 @@ setup: .venv/.installed
 	$(BIN)/pip install --quiet -r requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
+
+# A static build, as `kedro viz run` would ask PyPI for its newest version.
+viz: setup  ## The pipelines and their latest outputs, at http://127.0.0.1:4141.
+	$(BIN)/pip install --quiet --editable ".[viz]"
+	rm -rf build
+	$(BIN)/kedro viz build --include-previews
+	test -s build/api/main
+	$(BIN)/python -m http.server 4141 --bind 127.0.0.1 --directory build
 
 benchmarks: setup  ## Run it on a quiet machine.
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[benchmarks]"

@@ -24,7 +24,7 @@ from floodwatch.models.networks.device import choose_device
 def eagerly(member, class_count, settings, device):
     """The same networks, losses and steps, with PyTorch's own Adam and resident rows."""
     stack = Stack([member], class_count, settings, device)
-    gan, betas = stack.gan, (settings.momentum, settings.variance_momentum)
+    gan, betas = stack.gan, (float(settings.momentum), settings.variance_momentum)
     generator, critic = (
         torch.optim.Adam(each.parameters(), settings.rate, betas)
         for each in (gan.generator, gan.critic)

@@ -75,7 +75,11 @@ class Study:
         before = self.stored()
         self.run(*args, **options)
         shelves = [name.rpartition("/")[0] for name in self.stored() - before]
-        return {shelf: shelves.count(shelf) for shelf in shelves if shelf != "machines"}
+        return {
+            shelf: shelves.count(shelf)
+            for shelf in shelves
+            if shelf not in ("machines", "predictions")
+        }
 
 
 @pytest.fixture

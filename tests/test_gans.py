@@ -216,7 +216,7 @@ def test_flows_are_joined_within_a_minute_if_they_share_an_address():
 
 
 def test_the_quality_filter_keeps_what_the_critic_prefers():
-    task = task_of(traffic())
+    task = task_of(traffic().with_columns(["gap", "Min", "Max"]))
     settings = default_section(
         "balancer.gan", epochs=1, steps_per_epoch=1, space="pca", pca_variance=1
     )

@@ -127,4 +127,9 @@ results:
 
 report:
   <<: *files
-  owns: [report.html]
+  owns: [report.html, settings.yml, tables/*/*.csv, tables/*/*.tex, predictions/*/*.parquet]
+
+score_figure:
+  type: floodwatch.pipelines.datasets.FigureDataset
+  filepath: ${globals:root}/08_reporting/scores.json
+  metadata: {kedro-viz: {layer: reporting}}

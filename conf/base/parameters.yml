@@ -226,6 +226,16 @@ search:
   draws: 10               # From the ranges.
   seed: 0
 
+recommend:
+  max_false_positive_rate: null
+  max_bytes: null
+  max_microseconds: null  # For one row.
+  max_joules_per_million_rows: null
+  tolerance: 0.01         # A cheaper model may be this far below the best validation macro-F1,
+  cheapest_in: joules     # if the tests cannot tell the two apart. Or bytes, or delay.
+
+predictions: recommended  # Whose probabilities are written row by row. Or all, or none.
+
 learning_curves:
   models: []              # Each is trained again on growing shares of the first fold's rows.
   points: 5

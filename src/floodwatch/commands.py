@@ -31,6 +31,23 @@ def init(folder: Path) -> None:
 
 
 @main.command()
+@click.option("--pipeline", "-p", help="deep, ensemble or gan_augment.  [default: all of them]")
+@click.option("--env", "-e", help="An environment, such as demo or paper_deep.")
+@click.option(
+    "--params", default="", help="As for `kedro run`, such as data.path=flows.csv,seeds=3."
+)
+def plan(pipeline: str | None, env: str | None, params: str) -> None:
+    """List a run's trials, and estimate its time, memory and disk.
+
+    Run it in a study. It reads the data to learn its size, and the run then reuses that work.
+    It trains nothing.
+    """
+    from floodwatch.pipelines.planning import plan_run
+
+    click.echo(f"\n{plan_run(pipeline, env, params)}")
+
+
+@main.command()
 @click.option(
     "--readings",
     type=click.Path(exists=True, dir_okay=False),

@@ -25,16 +25,23 @@ class Imbalanced:
 
     @property
     def rare(self) -> np.ndarray:
-        return (self.counts > 0) & (self.counts < self.growth.rare_share * self.counts.max())
+        return is_rare(self.counts, self.growth)
 
     @property
     def wanted(self) -> np.ndarray:
-        """How many rows to make for each class."""
-        counts, growth = self.counts, self.growth
-        wanted = np.where(self.rare, counts.max() - counts, 0)
-        if growth.ratio:
-            wanted = np.minimum(wanted, np.ceil(counts * growth.ratio))
-        return (wanted * min(1, growth.max_new_rows / max(wanted.sum(), 1))).astype(int)
+        return wanted_rows(self.counts, self.growth)
+
+
+def is_rare(counts: np.ndarray, growth: Growth) -> np.ndarray:
+    return (counts > 0) & (counts < growth.rare_share * counts.max())
+
+
+def wanted_rows(counts: np.ndarray, growth: Growth) -> np.ndarray:
+    """How many rows to make for each class."""
+    wanted = np.where(is_rare(counts, growth), counts.max() - counts, 0)
+    if growth.ratio:
+        wanted = np.minimum(wanted, np.ceil(counts * growth.ratio))
+    return (wanted * min(1, growth.max_new_rows / max(wanted.sum(), 1))).astype(int)
 
 
 @dataclass(frozen=True)

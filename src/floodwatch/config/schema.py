@@ -322,6 +322,16 @@ class Energy:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Recommend:
+    cheapest_in: Literal["joules", "bytes", "delay"]
+    tolerance: float = within(ge=0, le=1)
+    max_false_positive_rate: float | None = within(ge=0, le=1)
+    max_bytes: int | None = within(ge=1)
+    max_microseconds: float | None = within(gt=0)
+    max_joules_per_million_rows: float | None = within(gt=0)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Work:
     """What a training pipeline runs."""
 
@@ -348,6 +358,8 @@ class Settings:
     device: Literal["auto", "cpu", "cuda"]
     learning_curves: LearningCurves
     energy: Energy
+    recommend: Recommend
+    predictions: Literal["recommended", "all", "none"]
     paper: Literal["deep", "ensemble", "gan"] | None
     task: list[Task] = within(min_length=1)
     models: list[str] | None = within(min_length=1)

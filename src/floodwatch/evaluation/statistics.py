@@ -54,3 +54,19 @@ def holm(p_values: Sequence[float]) -> list[float]:
     order = np.argsort(p_values)
     scaled = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
     return np.minimum(scaled, 1)[np.argsort(order)].tolist()
+
+
+def macro_f1_interval(confusion: np.ndarray, draws: int = 1_000) -> tuple[float, float, float]:
+    """The score and its bootstrap interval, with each class's test rows drawn again."""
+    support = confusion.sum(axis=1)
+    shares = confusion / np.maximum(support, 1)[:, None]
+    random, present = np.random.default_rng(0), (support + confusion.sum(axis=0)) > 0
+
+    def score(matrix: np.ndarray) -> float:
+        return float(
+            (2 * np.diag(matrix) / np.maximum(support + matrix.sum(axis=0), 1))[present].mean()
+        )
+
+    scores = [score(random.multinomial(support, shares)) for _ in range(draws)]
+    low, high = np.quantile(scores, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return score(confusion), float(low), float(high)

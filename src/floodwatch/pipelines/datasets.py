@@ -9,14 +9,16 @@ from typing import Any
 import fsspec
 import pandas as pd
 from kedro.io import AbstractDataset, AbstractVersionedDataset, Version
+from kedro_datasets._typing import PlotlyPreview, TablePreview
 from kedro_datasets.pandas.csv_dataset import CSVDataset
 
 from floodwatch.errors import UserError
+from floodwatch.reporting.blocks import Figure
 from floodwatch.reporting.spreadsheets import to_csv
 from floodwatch.storage.files import check_format, to_json, write_whole
 from floodwatch.storage.store import Artifact, Store
 
-_MANIFEST_FORMAT = 1
+_MANIFEST_FORMAT, _PREVIEWED = 1, 30
 
 
 class StoreDataset(AbstractDataset[None, Store]):
@@ -79,6 +81,21 @@ class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
         write_whole(self._filesystem, str(self._get_save_path()), to_json(manifest))
         self._own_version = self.resolve_save_version()
 
+    def preview(self) -> TablePreview:
+        """For Kedro-Viz: what each artifact is about, and its plain figures."""
+        records = (artifact.record for artifact in self.load()[:_PREVIEWED])
+        flat = (
+            record.get("about", {}) | record.get("test", {}).get("summary", {}) | record
+            for record in records
+        )
+        rows = [
+            {key: value for key, value in row.items() if isinstance(value, str | int | float)}
+            for row in flat
+        ]
+        return TablePreview(
+            pd.DataFrame(rows).round(4).fillna("").astype(str).to_dict(orient="split")
+        )
+
     def _exists(self) -> bool:
         return self._filesystem.exists(str(self._get_load_path()))
 
@@ -123,8 +140,37 @@ class FilesDataset(AbstractDataset[Mapping[str, bytes], dict[str, bytes]]):
         return {"path": self.folder, "owns": self._owns}
 
 
+class FigureDataset(AbstractDataset[Figure, dict[str, Any]]):
+    """One figure, as the JSON that Plotly and Kedro-Viz read."""
+
+    def __init__(
+        self, filepath: str, credentials: dict[str, Any] | None = None, metadata: Any = None
+    ) -> None:
+        self._filesystem, self._filepath = fsspec.url_to_fs(filepath, **credentials or {})
+        self.metadata = metadata
+
+    def load(self) -> dict[str, Any]:
+        return json.loads(self._filesystem.cat_file(self._filepath))
+
+    def save(self, data: Figure) -> None:
+        write_whole(
+            self._filesystem, self._filepath, to_json({"data": data.traces, "layout": data.layout})
+        )
+
+    def preview(self) -> PlotlyPreview:
+        return PlotlyPreview(self.load())
+
+    def _describe(self) -> dict[str, Any]:
+        return {"filepath": self._filepath}
+
+
 class SpreadsheetDataset(CSVDataset):
     """A CSV file that is written whole, and in which no cell runs as a formula."""
 
     def save(self, data: pd.DataFrame) -> None:
         write_whole(self._fs, str(self._get_save_path()), to_csv(data))
+
+    def preview(self, nrows: int = _PREVIEWED) -> TablePreview:
+        return TablePreview(
+            self.load().head(nrows).round(4).fillna("").astype(str).to_dict(orient="split")
+        )

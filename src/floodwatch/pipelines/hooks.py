@@ -13,8 +13,11 @@ from kedro.pipeline import Pipeline
 from floodwatch.config.validation import validate_settings
 from floodwatch.energy.pricing import load_calibration
 from floodwatch.errors import UserError
+from floodwatch.steps.forecast import forecast
 from floodwatch.steps.matching import choice_of, has_failed
 from floodwatch.steps.work import TRAINING_PIPELINES, choose_work
+
+_LONG_RUN_SECONDS = 120
 
 
 class TrialsFailedError(click.ClickException):
@@ -22,6 +25,8 @@ class TrialsFailedError(click.ClickException):
 
 
 class StudyHooks:
+    _trains = False
+
     @hook_impl
     def after_context_created(self) -> None:
         """Kedro logs each load and save, and repeats every error. Our steps say what matters."""
@@ -41,8 +46,17 @@ class StudyHooks:
         work = choose_work(settings, training or TRAINING_PIPELINES)
         if set(named) == {"report"}:  # It trains nothing, so it needs no selection or new rows.
             work = []
+        self._trains = not named or bool(training) or "__default__" in named
         for name, value in (("settings", settings), ("work", work)):
             catalog[name] = MemoryDataset(value, copy_mode="assign")
+
+    @hook_impl
+    def after_node_run(self, catalog: DataCatalog, outputs: dict[str, Any]) -> None:
+        """Once the tables' sizes are known, and before the long work, say how long that will be."""
+        if "tables" in outputs and self._trains:
+            expected = forecast(outputs["tables"], catalog.load("settings"), catalog.load("work"))
+            if expected.seconds > _LONG_RUN_SECONDS:
+                click.echo(f"\n{expected}\n", err=True)
 
     @hook_impl
     def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:

@@ -130,3 +130,59 @@ def confusion(title: str, counts: np.ndarray, classes: Sequence[str]) -> Figure:
     texts = [[str(count or "") for count in row] for row in counts.tolist()]
     note = "Cells count test rows; the shade is their share of the true class."
     return heat_map(title, shares, texts, classes, classes, ("Predicted", "True"), note)
+
+
+def front(
+    title: str,
+    where: Mapping[str, tuple[float, float]],
+    leading: Sequence[str],
+    chosen: str | None,
+    x: dict[str, Any],
+    y: dict[str, Any],
+) -> Figure:
+    """Models as points. Those that no other beats on these two axes are joined and named."""
+    steps: list[str] = []
+    for name in sorted(where, key=lambda each: where[each][0]):
+        steps += [name] if not steps or where[name][1] > where[steps[-1]][1] else []
+
+    def trace(label: str, names: Sequence[str], **style: Any) -> dict[str, Any]:
+        xs, ys = (_rounded(where[name][at] for name in names) for at in (0, 1))
+        hover = {"text": plain(names), "hovertemplate": "%{text}<br>%{x}, %{y:.3f}<extra></extra>"}
+        return (
+            {"type": "scatter", "mode": "markers", "name": label, "x": xs, "y": ys} | hover | style
+        )
+
+    named = {
+        "mode": "lines+text",
+        "textposition": "top center",
+        "cliponaxis": False,
+        "showlegend": False,
+    }
+    traces = [
+        trace("", steps, line={"color": "#b8cbe0", "shape": "hv"}, textfont={"size": 10}, **named),
+        trace(
+            "Other",
+            [name for name in where if name not in leading],
+            marker={"color": "#a9b2bb", "size": 7},
+        ),
+        trace("Pareto front", leading, marker={"color": "#14508c", "size": 9}),
+        trace(
+            "Recommended",
+            [chosen] if chosen else [],
+            marker={"color": "#c77700", "size": 15, "symbol": "star"},
+        ),
+    ]
+    return Figure(
+        title, traces, {"xaxis": x, "yaxis": y, "legend": {"orientation": "h", "y": 1.14}}
+    )
+
+
+def radar(title: str, series: Mapping[str, Mapping[str, float]], note: str = "") -> Figure:
+    traces = [
+        {"type": "scatterpolar", "name": name, "theta": plain([*own, *own][: len(own) + 1])}
+        | {"r": _rounded([*own.values(), *own.values()][: len(own) + 1])}
+        for name, own in zip(plain(series), series.values(), strict=True)
+    ]
+    return Figure(
+        title, traces, {"polar": {"radialaxis": {"range": [0, 1], "showticklabels": False}}}, note
+    )

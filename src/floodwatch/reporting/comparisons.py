@@ -12,6 +12,7 @@ from floodwatch.storage.store import Artifact
 @dataclass(frozen=True)
 class Comparison:
     gap: float  # The first one's mean score, less the second's.
+    accuracy_gap: float
     plain: Test | None
     corrected: Test | None
     mcnemar: Test
@@ -37,6 +38,7 @@ def compare(
     ]
     return Comparison(
         float(np.mean(scores[0]) - np.mean(scores[1])),
+        float(right[0].mean() - right[1].mean()),
         paired_t_test(scores[0], scores[1]),
         paired_t_test(scores[0], scores[1], rows[part] / rows["training"]),
         mcnemar_test(*right),

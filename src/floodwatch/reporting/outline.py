@@ -1,34 +1,23 @@
 """The order in which the report says things."""
 
 import platform
-from dataclasses import asdict
+from dataclasses import dataclass
 from importlib.metadata import version
 
 import pandas as pd
-import yaml
 
 from floodwatch.energy.machine import machine_name
 from floodwatch.reporting.blocks import Block, Section, Table, Text, section
 from floodwatch.reporting.findings import Findings
+from floodwatch.reporting.publication import repeat_commands, settings_text
+from floodwatch.reporting.recommendation import Recommendation, recommend
+from floodwatch.reporting.sections import models, training
 from floodwatch.reporting.sections.augmentation import augmentation_section, pooled_recall
 from floodwatch.reporting.sections.data import cautions, data_section, leak_section
+from floodwatch.reporting.sections.decision import recommendation_text, tradeoff_section
 from floodwatch.reporting.sections.energy import energy_section, power_figure
-from floodwatch.reporting.sections.models import (
-    challenge_section,
-    class_figure,
-    curve_figures,
-    failures,
-    learning_figure,
-    model_details,
-    ranked,
-    score_table,
-    significance_table,
-    size_figure,
-    speed_figures,
-)
 from floodwatch.reporting.sections.published import published_table
 from floodwatch.reporting.sections.selection import selection_section
-from floodwatch.reporting.sections.training import network_table, search_section, training_figures
 from floodwatch.storage.store import Artifact
 
 _LIBRARIES = (
@@ -42,83 +31,117 @@ _LIBRARIES = (
 )
 
 
-def outline(findings: Findings, results: pd.DataFrame) -> list[Block]:
-    blocks: list[Block | None] = [
-        *(Text(caution, "warning") for caution in cautions(findings)),
-        *failures(results),
-        *(_task_section(table, findings, results_of(table, results)) for table in findings.tables),
+@dataclass(frozen=True)
+class Outcome:
+    """One dataset and task: its rows of the results, and what they recommend."""
+
+    table: Artifact
+    results: pd.DataFrame
+    advice: Recommendation | None
+    sentences: str
+
+    @property
+    def title(self) -> str:
+        about = self.table.record["about"]
+        simulated = (
+            self.table.linked("dataset").record["simulated"] and about["dataset"] != "simulated"
+        )
+        marks = ["simulated"] * simulated + ["leaks kept"] * about["leaks_kept"]
+        return f"{about['dataset']}: {about['task']}" + (f" ({', '.join(marks)})" if marks else "")
+
+
+def outcomes_of(findings: Findings, results: pd.DataFrame) -> list[Outcome]:
+    outcomes = []
+    for table in findings.tables:
+        about = table.record["about"]
+        own = results[(results["dataset"] == about["dataset"]) & (results["task"] == about["task"])]
+        advice = recommend(table, findings, own)
+        said = (
+            recommendation_text(table, findings, advice)
+            if advice
+            else "No trial has finished with these settings."
+        )
+        outcomes.append(Outcome(table, own, advice, said))
+    return outcomes
+
+
+def outline(findings: Findings, outcomes: list[Outcome]) -> list[Block]:
+    several = len(outcomes) > 1
+    blocks = [
+        section(
+            "Recommendation",
+            *(Text(f"{each.title}. " * several + each.sentences, "lead") for each in outcomes),
+            *(Text(caution, "warning") for caution in cautions(findings)),
+            *(failure for each in outcomes for failure in models.failures(each.results)),
+        ),
+        *(_task_section(outcome, findings) for outcome in outcomes),
         section("All datasets", pooled_recall(findings)),
         _provenance(findings),
     ]
     return [block for block in blocks if block]
 
 
-def title_of(table: Artifact) -> str:
-    about = table.record["about"]
-    simulated = table.linked("dataset").record["simulated"] and about["dataset"] != "simulated"
-    marks = ["simulated"] * simulated + ["leaks kept"] * about["leaks_kept"]
-    return f"{about['dataset']}: {about['task']}" + (f" ({', '.join(marks)})" if marks else "")
-
-
-def results_of(table: Artifact, results: pd.DataFrame) -> pd.DataFrame:
-    about = table.record["about"]
-    return results[(results["dataset"] == about["dataset"]) & (results["task"] == about["task"])]
-
-
-def _task_section(table: Artifact, findings: Findings, results: pd.DataFrame) -> Section | None:
-    unordered = findings.configurations(table)
-    groups = {name: unordered[name] for name in ranked(results)}
+def _task_section(outcome: Outcome, findings: Findings) -> Section | None:
+    table, results = outcome.table, outcome.results
     context = data_section(table), leak_section(table, findings)
-    if not groups:
-        return section(
-            title_of(table), Text("No trial has finished with these settings."), *context
-        )
+    if outcome.advice is None:
+        return section(outcome.title, *context)
+    unordered = findings.configurations(table)
+    groups = {name: unordered[name] for name in models.ranked(results)}
+    compared = {name: groups[name] for name in outcome.advice.figures.index}
     details = (
-        model_details(
+        models.model_details(
             name,
             trials,
-            *training_figures(trials),
-            learning_figure(findings.curve_of(trials[0])),
+            *training.training_figures(trials),
+            models.learning_figure(findings.curve_of(trials[0])),
             power_figure(trials[0], findings),
         )
         for name, trials in groups.items()
     )
     return section(
-        title_of(table),
+        outcome.title,
+        *context,
         section(
             "Models",
-            score_table(results),
+            models.score_table(results),
             published_table(findings.settings.paper, results, table.record["rows"]),
-            significance_table(groups),
-            network_table(results),
-            class_figure(table, groups),
-            size_figure(results),
-            *speed_figures(results),
-            *curve_figures(groups),
+            training.network_table(results),
+            *models.speed_figures(results),
+            section("Significance tests", models.significance_table(compared), folded=True),
         ),
+        tradeoff_section(outcome.advice),
+        section("Classes", models.class_figure(table, groups), *models.curve_figures(groups)),
         augmentation_section(table, findings),
-        challenge_section(groups, findings),
-        *context,
+        models.challenge_section(groups, findings),
         selection_section(groups),
-        search_section(groups, findings),
+        training.search_section(groups, findings),
         energy_section(results, findings),
         section("Each model in detail", *details),
     )
 
 
 def _provenance(findings: Findings) -> Section | None:
-    others = len(findings.other_trials)
+    others, commands = len(findings.other_trials), repeat_commands(findings)
     versions = [[name, version(name)] for name in _LIBRARIES]
     machine = [["Python", platform.python_version()], ["Machine", machine_name()]]
-    settings = yaml.safe_dump(asdict(findings.settings), sort_keys=False, allow_unicode=True)
+    hidden = (
+        f"The study also holds {others:,} trials that are not shown: they lost a search, or are of "
+        "other data, settings or code."
+    )
     return section(
         "How this was run",
+        Text(hidden) if others else None,
         Text(
-            f"The study also holds {others:,} trials that are not shown: they lost a search, "
-            "or are of other data, settings or code."
-        )
-        if others
-        else None,
+            "To repeat it, copy settings.yml, which lies beside this page, to "
+            "conf/repeat/parameters.yml, and run:"
+        ),
+        Text("\n".join(commands or ["kedro run --env repeat"]), "code"),
+        Text(
+            "The folder also holds each table as CSV and LaTeX, and each row's split and "
+            "probabilities. A figure's camera button saves it as SVG.",
+            "note",
+        ),
         Table("Versions", ["", "Version"], versions + machine),
-        section("Settings", Text(settings, "code"), folded=True),
+        section("Settings", Text(settings_text(findings.settings), "code"), folded=True),
     )

@@ -5,16 +5,21 @@ import click
 from floodwatch.balancing.registry import GANS
 from floodwatch.config.schema import Settings
 from floodwatch.energy.machine import machine_name
+from floodwatch.reporting.blocks import Figure
 from floodwatch.reporting.findings import Findings
-from floodwatch.reporting.outline import outline
+from floodwatch.reporting.outline import Outcome, outcomes_of, outline
 from floodwatch.reporting.page import render_page
+from floodwatch.reporting.publication import settings_text, slug, table_files
 from floodwatch.reporting.results import results_table
+from floodwatch.reporting.sections.models import score_figure
 from floodwatch.reporting.terminal import terminal_summary
+from floodwatch.sources.conversion import ROWS_FILE
 from floodwatch.steps.challenges import Challenge
 from floodwatch.steps.curves import LearningCurve
 from floodwatch.steps.jobs import run_steps
 from floodwatch.steps.made_rows import JudgeRows
 from floodwatch.steps.matching import choice_of, has_failed, matching, steps_beside
+from floodwatch.steps.predictions import RowPredictions
 from floodwatch.steps.timings import TimeInference
 from floodwatch.steps.work import Choice, cores_of
 from floodwatch.storage.store import Artifact, Store
@@ -86,8 +91,30 @@ def gather_findings(settings: Settings, *manifests: list[Artifact]) -> Findings:
     return Findings(settings, *manifests[: -len(GANS)], list(chain(*manifests[-len(GANS) :])))  # type: ignore[call-arg]
 
 
-def write_report(findings: Findings) -> dict[str, bytes]:
+def write_report(store: Store, findings: Findings) -> tuple[dict[str, bytes], Figure]:
+    """The page with the files for publication, and the figure that Kedro-Viz shows."""
     results = results_table(findings)
-    page = render_page(outline(findings, results))
-    click.echo(terminal_summary(findings, results))
-    return {"report.html": page.encode()}
+    outcomes = outcomes_of(findings, results)
+    blocks = outline(findings, outcomes)
+    files = table_files(blocks) | _prediction_files(store, findings, outcomes)
+    files["settings.yml"] = settings_text(findings.settings).encode()
+    files["report.html"] = render_page(blocks).encode()
+    click.echo(terminal_summary(findings, outcomes))
+    return files, score_figure(results)
+
+
+def _prediction_files(
+    store: Store, findings: Findings, outcomes: list[Outcome]
+) -> dict[str, bytes]:
+    files = {}
+    for outcome in outcomes:
+        best = outcome.advice and (outcome.advice.chosen or outcome.advice.figures.index[0])
+        for name, trials in findings.configurations(outcome.table).items():
+            if findings.settings.predictions == "all" or (
+                findings.settings.predictions != "none" and name == best
+            ):
+                rows = store.ensure(RowPredictions(tuple(trials)))
+                files[f"predictions/{slug(outcome.title)}/{slug(name)}.parquet"] = rows.read(
+                    ROWS_FILE
+                )
+    return files

@@ -53,6 +53,11 @@ def create_pipeline() -> Pipeline:
                 name="gather_findings",
             ),
             Node(results_table, "findings", "results", name="tabulate_results"),
-            Node(nodes.write_report, "findings", "report", name="write_report"),
+            Node(
+                nodes.write_report,
+                ["store", "findings"],
+                ["report", "score_figure"],
+                name="write_report",
+            ),
         ]
     )

@@ -82,8 +82,10 @@ def verdict_sentence(table: Artifact, findings: Findings) -> str | None:
     ]
     if asked and not any(each.record["rare"] for each in asked):
         share = findings.settings.balancer.growth.rare_share
-        return f"No class has under {share:.0%} of the largest one's rows, "
-"so none is rare and no GAN was trained."
+        return (
+            f"No class has under {share:.0%} of the largest one's rows, "
+            "so none is rare and no GAN was trained."
+        )
     return None
 
 

@@ -11,7 +11,7 @@ from floodwatch.reporting.comparisons import compare
 from floodwatch.reporting.findings import Findings
 from floodwatch.storage.store import Artifact
 
-_SHOWN_FOLDS = 5
+_SHOWN_FOLDS, _SHOWN_CURVES = 5, 10
 _MOST_CELLS = 2_500  # Of a model's confusion matrices by fold; more would bloat the page.
 
 
@@ -52,14 +52,12 @@ def score_table(results: pd.DataFrame) -> Table:
     )
 
 
-def size_figure(results: pd.DataFrame) -> charts.Figure:
-    where = {
-        name: (own["model_bytes"].mean(), own["macro_f1"].mean())
-        for name, own in ranked(results).items()
+def score_figure(results: pd.DataFrame) -> charts.Figure:
+    series = {
+        f"{dataset}: {task}": {name: own["macro_f1"].mean() for name, own in ranked(rows).items()}
+        for (dataset, task), rows in results.groupby(["dataset", "task"])
     }
-    return charts.points(
-        "Score against size", where, charts.axis("Bytes", log=True), charts.axis("Macro-F1")
-    )
+    return charts.bars("Scores", series, "Test macro-F1")
 
 
 def speed_figures(results: pd.DataFrame) -> list[charts.Figure]:
@@ -116,8 +114,12 @@ def learning_figure(curve: Artifact | None) -> charts.Figure | None:
 
 
 def curve_figures(groups: dict[str, list[Artifact]]) -> list[charts.Figure]:
-    curves = {name: trials[0].record["test"]["curve"] for name, trials in groups.items()}
-    note = "Micro-averaged over classes, on the first fold's test rows."
+    curves = {
+        name: own[0].record["test"]["curve"] for name, own in list(groups.items())[:_SHOWN_CURVES]
+    }
+    note = (
+        "Micro-averaged over classes, on the first fold's test rows; at most the ten best models."
+    )
     roc = {name: ([0, *c["false_positive_rate"]], [0, *c["recall"]]) for name, c in curves.items()}
     precision = {name: (c["recall"], c["precision"]) for name, c in curves.items()}
     recall = charts.axis("Recall")
@@ -128,11 +130,19 @@ def curve_figures(groups: dict[str, list[Artifact]]) -> list[charts.Figure]:
 
 
 def class_figure(table: Artifact, groups: dict[str, list[Artifact]]) -> charts.Figure:
-    f1 = np.array([per_class(pooled_confusion(trials))["f1"] for trials in groups.values()]).T
+    f1 = np.array([per_class(pooled_confusion(trials))["f1"] for trials in groups.values()])
     texts = [[f"{value:.2f}" for value in row] for row in f1]
     return charts.heat_map(
-        "F1 of each class", f1**4, texts, list(table.record["classes"]), list(groups)
+        "F1 of each class", f1**4, texts, list(groups), list(table.record["classes"])
     )
+
+
+def first_seed(trials: list[Artifact]) -> list[Artifact]:
+    return [
+        trial
+        for trial in trials
+        if trial.record["about"]["seed"] == trials[0].record["about"]["seed"]
+    ]
 
 
 def pooled_confusion(trials: list[Artifact]) -> np.ndarray:
@@ -143,8 +153,7 @@ def model_details(name: str, trials: list[Artifact], *more: charts.Figure | None
     classes = list(trials[0].linked("table").record["classes"])
     pooled = pooled_confusion(trials)
     scores = per_class(pooled)
-    seed = trials[0].record["about"]["seed"]
-    once = pooled_confusion([trial for trial in trials if trial.record["about"]["seed"] == seed])
+    once = pooled_confusion(first_seed(trials))
     areas = {
         area: pd.DataFrame([trial.record["test"]["per_class"][area] for trial in trials]).mean()
         for area in ("roc_auc", "pr_auc")

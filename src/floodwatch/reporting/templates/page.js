@@ -7,7 +7,13 @@ const watcher = new IntersectionObserver(entries => {
     }
   }
 }, {rootMargin: "600px"});
-document.querySelectorAll(".chart").forEach(chart => watcher.observe(chart));
+const charts = document.querySelectorAll(".chart");
+if (location.hash === "#all") {  // Everything open and drawn, as for printing.
+  document.querySelectorAll("details").forEach(details => details.open = true);
+  charts.forEach(draw);
+} else {
+  charts.forEach(chart => watcher.observe(chart));
+}
 
 function draw(chart) {
   const {title, traces, layout} = JSON.parse(chart.closest("figure").querySelector("script").textContent);
