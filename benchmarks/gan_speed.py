@@ -46,14 +46,14 @@ def eagerly(member, class_count, settings, device):
 
 
 def stacking(name, tasks, device):
-    settings = default_section(f"balancer.{name}", epochs=20 if device.type == "cuda" else 4)
+    settings = default_section(f"balancer.{name}", epochs=8 if device.type == "cuda" else 4)
     members = [
         member for task in tasks for member in members_of(task, settings, Rules.of(task.rows))
     ]
     classes = tasks[0].class_count
     ours = seconds(partial(train_members, members, classes, settings, device, cpu_count()), 2)
     # All members are of one size, so one is timed for all.
-    eager = len(members) * seconds(partial(eagerly, members[0], classes, settings, device), 1)
+    eager = len(members) * seconds(partial(eagerly, members[0], classes, settings, device), 2)
     print(f"{name}, {len(members)} models: {ours:.2f} s against {eager:.1f} s")
     verdict("speed over eager steps", eager / ours, at_least=15 if device.type == "cuda" else 1.5)
 

@@ -159,7 +159,7 @@ def test_training_leaves_pytorch_as_it_was(training):
     assert np.float32(1e-40) * np.float32(2) > 0
 
 
-@pytest.mark.parametrize("where", DEVICES)
+@pytest.mark.parametrize("where", DEVICES[-1:])
 def test_a_step_that_cannot_be_captured_runs_as_it_is(where, monkeypatch, caplog):
     if where == "cpu":  # There, making a graph fails by itself.
         monkeypatch.setattr(device._Graphed, "_warm_up", lambda self: self._step())

@@ -121,7 +121,7 @@ balancer:
     rate: 0.002
     momentum: 0.5
     variance_momentum: 0.99
-    epochs: 20
+    epochs: 16
     critic_steps: 2
     penalty: 1
     diversity: 0.05

@@ -147,6 +147,9 @@ class EncoderBlock(nn.Module):
         self.heads, self.dropout = heads, Dropout(dropout)
         self.project, self.combine = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.widen, self.narrow = nn.Linear(width, feed_forward), nn.Linear(feed_forward, width)
+        nn.init.xavier_uniform_(self.project.weight)
+        for layer in (self.project, self.combine):
+            nn.init.zeros_(layer.bias)
         self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
 
     def forward(self, sequence: Tensor) -> Tensor:

@@ -40,12 +40,14 @@ def has_bfloat16(device: torch.device) -> bool:
 @contextmanager
 def computing_on(device: torch.device, threads: int, seed: int) -> Iterator[None]:
     """Seeds and tunes PyTorch for a training, and leaves it as it was."""
-    before = torch.get_num_threads(), torch.get_float32_matmul_precision()
+    cudnn = torch.backends.cudnn
+    before = torch.get_num_threads(), torch.get_float32_matmul_precision(), cudnn.deterministic
     torch.set_num_threads(threads)
     # Decaying weights and moments end as denormal numbers, which are many times slower.
     torch.set_flush_denormal(True)
     if device.type == "cuda":
         torch.set_float32_matmul_precision("high")
+        cudnn.deterministic = True
     try:
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
             torch.manual_seed(seed)
@@ -53,6 +55,7 @@ def computing_on(device: torch.device, threads: int, seed: int) -> Iterator[None
     finally:
         torch.set_num_threads(before[0])
         torch.set_float32_matmul_precision(before[1])
+        cudnn.deterministic = before[2]
         torch.set_flush_denormal(False)
 
 
