@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export KEDRO_DISABLE_TELEMETRY := 1
 
-.PHONY: run test lint setup viz benchmarks lock
+.PHONY: run test lint setup viz detector benchmarks lock
 
 run: setup  ## The demo, end to end.
 	$(BIN)/kedro run --env demo
@@ -23,6 +23,9 @@ setup: .venv/.installed
 	$(BIN)/pip install --quiet -r requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
+
+detector: setup  ## Train the detector that ships in the package, on the simulator.
+	$(BIN)/python -m floodwatch.detector.training
 
 # A static build, as `kedro viz run` would ask PyPI for its newest version.
 viz: setup  ## The pipelines and their latest outputs, at http://127.0.0.1:4141.

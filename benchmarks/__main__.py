@@ -20,6 +20,8 @@ NAMES = (
     "network_prediction",
     "rare_classes",
     "gan_speed",
+    "honest_traffic",
+    "detection",
 )
 
 if __name__ == "__main__":

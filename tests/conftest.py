@@ -78,7 +78,7 @@ class Study:
         return {
             shelf: shelves.count(shelf)
             for shelf in shelves
-            if shelf not in ("machines", "predictions")
+            if shelf not in ("machines", "predictions", "detectors")
         }
 
 

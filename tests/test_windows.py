@@ -6,9 +6,9 @@ import pytest
 from floodwatch.features.window_merge import merge_windows
 from floodwatch.traffic import packets as wire
 from floodwatch.traffic.columns import LINK_COLUMNS
+from floodwatch.traffic.link_features import link_windows
 from floodwatch.traffic.simulator.attacks import ATTACKS
 from floodwatch.traffic.simulator.scenes import simulate_scene, simulate_windows
-from floodwatch.traffic.windows import link_windows
 
 
 def scene(attack):

@@ -129,6 +129,12 @@ report:
   <<: *files
   owns: [report.html, settings.yml, tables/*/*.csv, tables/*/*.tex, predictions/*/*.parquet]
 
+detector:
+  type: floodwatch.pipelines.datasets.FilesDataset
+  path: ${globals:root}/09_detector
+  owns: [detector.json, model.*, model_card.md, example.c]
+  metadata: {kedro-viz: {layer: detector}}
+
 score_figure:
   type: floodwatch.pipelines.datasets.FigureDataset
   filepath: ${globals:root}/08_reporting/scores.json

@@ -2,7 +2,7 @@
 # On the command line, join a list with +, as in `models=bagdt+tree`.
 
 data:
-  path: null              # A file, folder or glob. With none: `datasets`, else simulated traffic.
+  path: null              # Tables or captures: a file, folder or glob. With none: `datasets`, else simulated traffic.
   label: null             # The label column of a table of your own.
   benign: null            # The label that means benign, if it is not benign, normal or 0.
   roles: {}               # Column to feature, category, label, address, port, clock or identifier.
@@ -11,6 +11,7 @@ data:
   decimal: null           # point or comma. Read from the numbers, unless named here.
   max_bad_share: 0.02     # A file with more unusable rows than this stops the run.
   merge_windows: true     # Give CICIoT2023's per-attack files one window size.
+  windows: target         # Captures become windows by target, or by link.
   min_class_rows: 10      # A class with fewer distinct rows is set aside.
   max_rows: 1000000       # A seeded sample that keeps rare classes. null keeps all rows.
   sampling: natural       # The sample keeps the classes' proportions, or is `balanced`.
@@ -233,6 +234,12 @@ recommend:
   max_joules_per_million_rows: null
   tolerance: 0.01         # A cheaper model may be this far below the best validation macro-F1,
   cheapest_in: joules     # if the tests cannot tell the two apart. Or bytes, or delay.
+
+export:
+  model: null             # The recommended one, unless named here.
+  dataset: null           # The first, if there are several.
+  task: null
+  false_alarm_rate: 0.01  # The share of benign validation rows that the detector may flag.
 
 predictions: recommended  # Whose probabilities are written row by row. Or all, or none.
 

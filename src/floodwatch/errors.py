@@ -25,3 +25,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     close = get_close_matches(word, known, n=1)
     hint = f"Did you mean {close[0]!r}? " if close else ""
     return f"{hint}Choices: {name_some(known, 20)}."
+
+
+def check_format(what: str, found: int, supported: int) -> None:
+    if found > supported:
+        raise UserError(
+            f"{what} has format version {found}, and this floodwatch reads up to {supported}. "
+            "Upgrade floodwatch to open it."
+        )

@@ -2,6 +2,7 @@
 
 from kedro.pipeline import Pipeline
 
+from floodwatch.pipelines.export.pipeline import create_pipeline as export_nodes
 from floodwatch.pipelines.gan_augment.pipeline import create_pipeline as gan_nodes
 from floodwatch.pipelines.ingest.pipeline import create_pipeline as ingest_nodes
 from floodwatch.pipelines.preprocess.pipeline import create_pipeline as preprocess_nodes
@@ -16,10 +17,12 @@ def register_pipelines() -> dict[str, Pipeline]:
     report = preprocess + report_nodes()
     training = {name: report + training_nodes(name) for name in MODEL_PIPELINES}
     training[GAN_PIPELINE] = report + gan_nodes()
+    everything = sum(training.values(), export_nodes())
     return {
-        "__default__": sum(training.values(), report),
+        "__default__": everything,
         "ingest": ingest,
         "preprocess": preprocess,
         **training,
         "report": report,
+        "export": everything,
     }

@@ -26,6 +26,7 @@ class Data:
     encoding: str
     decimal: Literal["point", "comma"] | None
     merge_windows: bool
+    windows: Literal["target", "link"]
     sampling: Literal["natural", "balanced"]
     second_path: str | None
     unseen_attacks: list[str]
@@ -332,6 +333,14 @@ class Recommend:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Export:
+    model: str | None
+    dataset: str | None
+    task: Task | None
+    false_alarm_rate: float = within(ge=0, le=1)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Work:
     """What a training pipeline runs."""
 
@@ -359,6 +368,7 @@ class Settings:
     learning_curves: LearningCurves
     energy: Energy
     recommend: Recommend
+    export: Export
     predictions: Literal["recommended", "all", "none"]
     paper: Literal["deep", "ensemble", "gan"] | None
     task: list[Task] = within(min_length=1)

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from floodwatch.config.schema import Energy, PowerModel
 from floodwatch.energy.recorder import Reading, Sample
-from floodwatch.errors import UserError
-from floodwatch.storage.files import check_format
+from floodwatch.errors import UserError, check_format
 
 CALIBRATION_FORMAT = 1
 

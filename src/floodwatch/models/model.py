@@ -7,11 +7,10 @@ import numpy as np
 import safetensors.numpy
 
 from floodwatch.config.plugins import load
-from floodwatch.errors import UserError
+from floodwatch.errors import UserError, check_format
 from floodwatch.features.encoding import Encoder
 from floodwatch.models.interface import Predictor
 from floodwatch.models.registry import OWN_PREDICTORS, PREDICTORS
-from floodwatch.storage.files import check_format
 
 MODEL_FILE = "model.safetensors"
 FORMAT = 1

@@ -12,10 +12,10 @@ from kedro.io import AbstractDataset, AbstractVersionedDataset, Version
 from kedro_datasets._typing import PlotlyPreview, TablePreview
 from kedro_datasets.pandas.csv_dataset import CSVDataset
 
-from floodwatch.errors import UserError
+from floodwatch.errors import UserError, check_format
 from floodwatch.reporting.blocks import Figure
 from floodwatch.reporting.spreadsheets import to_csv
-from floodwatch.storage.files import check_format, to_json, write_whole
+from floodwatch.storage.files import to_json, write_whole
 from floodwatch.storage.store import Artifact, Store
 
 _MANIFEST_FORMAT, _PREVIEWED = 1, 30
@@ -122,6 +122,8 @@ class FilesDataset(AbstractDataset[Mapping[str, bytes], dict[str, bytes]]):
         }
 
     def save(self, data: Mapping[str, bytes]) -> None:
+        if not data:
+            return
         for name, content in data.items():
             write_whole(self._filesystem, f"{self.folder}/{name}", content)
         for name in set(self._present()) - set(data):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,12 @@ from floodwatch.energy.pricing import load_calibration
 from floodwatch.errors import UserError
 from floodwatch.steps.forecast import forecast
 from floodwatch.steps.matching import choice_of, has_failed
-from floodwatch.steps.work import TRAINING_PIPELINES, choose_work
+from floodwatch.steps.work import (
+    MODEL_PIPELINES,
+    TRAINING_PIPELINES,
+    choose_work,
+    with_splits_for_captures,
+)
 
 _LONG_RUN_SECONDS = 120
 
@@ -25,7 +31,7 @@ class TrialsFailedError(click.ClickException):
 
 
 class StudyHooks:
-    _trains = False
+    _trains = _must_export = False
 
     @hook_impl
     def after_context_created(self) -> None:
@@ -41,18 +47,33 @@ class StudyHooks:
     def before_pipeline_run(self, run_params: dict[str, Any], catalog: DataCatalog) -> None:
         settings = validate_settings(catalog.load("parameters"))
         load_calibration(settings.energy)
-        named = run_params["pipeline_names"] or ()
-        training = [name for name in TRAINING_PIPELINES if name in named]
-        work = choose_work(settings, training or TRAINING_PIPELINES)
-        if set(named) == {"report"}:  # It trains nothing, so it needs no selection or new rows.
-            work = []
-        self._trains = not named or bool(training) or "__default__" in named
+        named = set(run_params["pipeline_names"] or ["__default__"])
+        pipelines = [name for name in TRAINING_PIPELINES if name in named]
+        choose_work(
+            settings, pipelines or TRAINING_PIPELINES
+        )  # It checks the names before any file is looked at.
+        settings = with_splits_for_captures(settings)
+        work = choose_work(settings, pipelines or TRAINING_PIPELINES)
+        if named <= {"report", "export"}:
+            # These use the trials that the study has, but `export` trains a model that it is named.
+            wanted = settings.models or list(filter(None, [settings.export.model]))
+            work = (
+                choose_work(replace(settings, models=wanted), MODEL_PIPELINES)
+                if wanted and "export" in named
+                else []
+            )
+        self._trains = bool(work) and not named <= {"ingest", "preprocess"}
+        self._must_export = "export" in named
         for name, value in (("settings", settings), ("work", work)):
             catalog[name] = MemoryDataset(value, copy_mode="assign")
 
     @hook_impl
     def after_node_run(self, catalog: DataCatalog, outputs: dict[str, Any]) -> None:
         """Once the tables' sizes are known, and before the long work, say how long that will be."""
+        if self._must_export and outputs.get("detector") == {}:
+            raise UserError(
+                "There is nothing to export. Train first, or name a model, as in models=bagdt."
+            )
         if "tables" in outputs and self._trains:
             expected = forecast(outputs["tables"], catalog.load("settings"), catalog.load("work"))
             if expected.seconds > _LONG_RUN_SECONDS:
@@ -62,6 +83,8 @@ class StudyHooks:
     def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         if "report" not in pipeline.all_outputs():
             return
+        if "detector" in pipeline.all_outputs() and catalog.exists("detector"):
+            click.echo(f"\nDetector: {catalog['detector'].folder}", nl=False)  # type: ignore[attr-defined]
         click.echo(f"\nReport: {catalog['report'].folder}/report.html")  # type: ignore[attr-defined]
         work = catalog.load("work")
         failed = [

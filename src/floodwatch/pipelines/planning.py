@@ -13,7 +13,7 @@ from floodwatch.errors import UserError, suggest
 from floodwatch.pipelines.ingest.nodes import ingest
 from floodwatch.pipelines.preprocess.nodes import prepare_tables
 from floodwatch.steps.forecast import Forecast, forecast
-from floodwatch.steps.work import TRAINING_PIPELINES, choose_work
+from floodwatch.steps.work import TRAINING_PIPELINES, choose_work, with_splits_for_captures
 
 
 def plan_run(pipeline: str | None, environment: str | None, params: str) -> Forecast:
@@ -34,5 +34,6 @@ def plan_run(pipeline: str | None, environment: str | None, params: str) -> Fore
     with KedroSession.create(study, env=environment, runtime_params=given) as session:
         catalog = session.load_context().catalog  # type: ignore[attr-defined]
         settings, store = validate_settings(catalog.load("parameters")), catalog.load("store")
+    settings = with_splits_for_captures(settings)
     work = choose_work(settings, [pipeline] if pipeline else TRAINING_PIPELINES)
     return forecast(prepare_tables(store, ingest(store, settings), settings), settings, work)

@@ -8,7 +8,7 @@ from floodwatch.energy.pricing import Cost, Tariff
 from floodwatch.energy.recorder import Reading
 from floodwatch.steps.matching import has_failed
 from floodwatch.steps.timings import tariff_of
-from floodwatch.storage.store import Artifact
+from floodwatch.storage.store import Artifact, Record
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,13 @@ class Findings:
     def timing_of(self, trial: Artifact) -> Artifact | None:
         return self._by_trial[0].get(trial.name)
 
-    def challenge_of(self, trial: Artifact) -> Artifact | None:
-        return self._by_trial[1].get(trial.name)
+    def challenges_of(self, trial: Artifact) -> Record:
+        """What all its harder tests recorded."""
+        own = (each.record for each in self.challenges if each.record["trial"] == trial.name)
+        return {key: value for record in own for key, value in record.items()}
 
     def curve_of(self, trial: Artifact) -> Artifact | None:
-        return self._by_trial[2].get(trial.name)
+        return self._by_trial[1].get(trial.name)
 
     def readings_of(self, trial: Artifact) -> dict[str, Reading]:
         """By phase, in the order in which they happen."""
@@ -86,5 +88,5 @@ class Findings:
 
     @cached_property
     def _by_trial(self) -> tuple[dict[str, Artifact], ...]:
-        kinds = (self.timings, self.challenges, self.curves)
+        kinds = (self.timings, self.curves)
         return tuple({each.record["trial"]: each for each in kind} for kind in kinds)

@@ -11,6 +11,7 @@ from floodwatch.reporting.findings import Findings
 from floodwatch.storage.store import Artifact
 
 _SIGNIFICANCE = 0.05
+_SAME_COST = 1.25  # Timings wander, so costs within this factor count as equal.
 # Each limit's setting, and the column of the results that it holds to.
 LIMITS = {
     "max_false_positive_rate": "validation_false_positive_rate",
@@ -55,7 +56,8 @@ def recommend(table: Artifact, findings: Findings, results: pd.DataFrame) -> Rec
     groups, leader = findings.configurations(table), fitting[0]
     equals = [leader, *_as_good(leader, fitting[1:], groups, findings.settings.recommend.tolerance)]
     cost = _comparable_cost(figures.loc[equals], findings.settings.recommend.cheapest_in)
-    chosen = figures.loc[equals, COSTS[cost]].idxmin()
+    costs = figures.loc[equals, COSTS[cost]]
+    chosen = (costs <= _SAME_COST * costs.min()).idxmax()  # The best of the cheapest.
     runner_up = next((name for name in fitting if name != chosen), None)
     return Recommendation(figures, chosen, leader, runner_up, cost, broken)
 

@@ -7,7 +7,7 @@ import pandas as pd
 from floodwatch.energy.metrics import co2_grams, efficiency
 from floodwatch.reporting.findings import Findings
 from floodwatch.steps.matching import has_failed
-from floodwatch.storage.store import Artifact
+from floodwatch.storage.store import Artifact, Record
 
 LEADING_COLUMNS = (
     *("dataset", "task", "leaks_kept", "selector", "balancer", "model", "fold", "seed"),
@@ -61,7 +61,7 @@ def _row(trial: Artifact, findings: Findings) -> dict[str, Any]:
             if isinstance(value, int | float | str)
         }
         | _costs(trial, findings)
-        | _challenges(findings.challenge_of(trial))
+        | _challenges(findings.challenges_of(trial))
         | {"trial": trial.name}
     )
 
@@ -101,8 +101,10 @@ def _costs(trial: Artifact, findings: Findings) -> dict[str, Any]:
     return row | {"co2_grams": co2_grams(row["total_joules"], grid)}
 
 
-def _challenges(challenge: Artifact | None) -> dict[str, float]:
-    record, row = challenge.record if challenge else {}, {}
+def _challenges(record: Record) -> dict[str, float]:
+    row = {}
+    if record.get("seconds"):
+        row["false_alerts_per_day"] = record["alerts"] / record["seconds"] * 86_400
     if "unseen" in record:
         caught, rows = map(sum, zip(*record["unseen"].values(), strict=True))
         row["unseen_caught"] = caught / rows

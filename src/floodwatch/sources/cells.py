@@ -124,3 +124,9 @@ def parse_dates(cells: Iterable[str], office_clock: bool = False) -> np.ndarray:
     if office_clock:
         values = values + np.where(values % 86_400 < 8 * 3_600, 12 * 3_600, 0)
     return values
+
+
+def as_text(cell: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula else cell

@@ -1,6 +1,5 @@
 """Convert one table file to typed Parquet, counting every row that is left out."""
 
-import csv
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -24,10 +23,10 @@ from floodwatch.sources.cells import (
 )
 from floodwatch.sources.columns import LABEL, LINE, Column, Labelling
 from floodwatch.sources.files import SourceFile
-from floodwatch.sources.layout import Role, spelling
+from floodwatch.sources.layout import Role
 from floodwatch.sources.layouts import LAYOUTS
 from floodwatch.sources.limits import MAX_CLASSES
-from floodwatch.sources.reader import Block, read_blocks
+from floodwatch.sources.reader import Block, is_row, read_blocks
 from floodwatch.sources.shape import Shape
 
 ROWS_FILE = "rows.parquet"
@@ -237,15 +236,7 @@ class Converter:
         for row, fault in faults.items():
             line = int(block.lines[row])
             found.append(Reject(line, *fault, lines[line].decode() if line < len(lines) else "?"))
-        return sorted(each for each in found if self._is_row(each.text))
-
-    def _is_row(self, line: str) -> bool:
-        if not line.strip(f' \t"\x1a\0{self.shape.delimiter}'):
-            return False
-        cells = next(csv.reader([line], delimiter=self.shape.delimiter, skipinitialspace=True))
-        names = {spelling(name) or folded(name) for name in self.shape.names}
-        repeated = {spelling(cell) or folded(cell) for cell in cells} & names
-        return 2 * len(repeated) <= len(cells)
+        return sorted(each for each in found if is_row(each.text, self.shape))
 
     def _count(self, block: _Converted, first_line: int, tally: Tally) -> None:
         for reject in block.rejects:

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 import fsspec
 import pyarrow as pa
@@ -20,6 +20,7 @@ from fsspec.utils import infer_compression
 
 from floodwatch.errors import UserError
 from floodwatch.sources.limits import UNPACK_ADVICE, unpacks_too_far
+from floodwatch.traffic.capture.magic import HEAD_BYTES, is_capture
 
 _TABLE_SUFFIX = re.compile(r"(\.(csv|tsv|txt|parquet|pq|zip|gz|bz2|xz))+$", re.IGNORECASE)
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
@@ -83,25 +84,51 @@ class SourceFile:
                     raise UserError(f"{self.name}: {error}. Check data.encoding.") from error
 
 
-def find_files(path: str) -> list[SourceFile]:
-    """The tables in a file, a folder or a glob, in the order of their names."""
+def _listed(path: str) -> tuple[Any, str, list[str]]:
+    """The filesystem, the path within it, and the files there that are not hidden."""
     try:
         filesystem, root = fsspec.url_to_fs(path)
     except (ImportError, ValueError) as error:
         raise UserError(f"data.path: {path} cannot be opened: {error}") from error
     if filesystem.isfile(root):
-        paths = [root]
-    else:
-        matches = [root] if filesystem.isdir(root) else filesystem.glob(root)
-        if not matches:
-            raise UserError(f"data.path: {path} does not exist. Name a file, a folder or a glob.")
-        paths = [
-            found
-            for match in sorted(matches)
-            for found in sorted(filesystem.find(match))
-            if _is_table(found.removeprefix(match.rpartition("/")[0]))
-        ]
+        return filesystem, root, [root]
+    matches = [root] if filesystem.isdir(root) else filesystem.glob(root)
+    if not matches:
+        raise UserError(f"data.path: {path} does not exist. Name a file, a folder or a glob.")
+    found = ((each, match) for match in sorted(matches) for each in sorted(filesystem.find(match)))
+    return (
+        filesystem,
+        root,
+        [each for each, match in found if not _is_hidden(each.removeprefix(match))],
+    )
+
+
+def _captures_among(filesystem: Any, paths: list[str]) -> list[str]:
+    """None where there are tables too: a dataset's download often holds both."""
+    if any(
+        re.search(r"\.(csv|parquet)\b", path.rpartition("/")[2], re.IGNORECASE) for path in paths
+    ):
+        return []
+    try:
+        return [path for path in paths if is_capture(filesystem.cat_file(path, 0, HEAD_BYTES))]
+    except OSError as error:
+        raise UserError(f"data.path: {error}") from error
+
+
+def capture_folders(path: str) -> set[str]:
+    """The names of the folders that hold the captures at this path, if it is of captures."""
+    filesystem, _, paths = _listed(path)
+    return {PurePosixPath(each).parent.name for each in _captures_among(filesystem, paths)}
+
+
+def find_files(path: str, captures: bool = False) -> list[SourceFile]:
+    """The tables, or the captures, in a file, a folder or a glob, in the order of their names."""
+    filesystem, root, paths = _listed(path)
     base = root.rpartition("/")[0] if paths == [root] else _fixed_part(root)
+    if captures:
+        paths = _captures_among(filesystem, paths)
+    elif paths != [root]:
+        paths = [each for each in paths if _TABLE_SUFFIX.search(each)]
     stored = [
         SourceFile(
             filesystem.unstrip_protocol(found),
@@ -113,7 +140,7 @@ def find_files(path: str) -> list[SourceFile]:
     with ThreadPoolExecutor(4) as pool:  # Each file is read whole, for its digest.
         files = [file for tables in pool.map(_tables_in, stored) for file in tables]
     if not files:
-        raise UserError(f"data.path: {path} holds no CSV or Parquet file.")
+        raise UserError(f"data.path: {path} holds no CSV, Parquet or capture file.")
     return files
 
 
@@ -128,9 +155,8 @@ def _fixed_part(pattern: str) -> str:
     return re.sub(r"/[^/]*[*?].*", "", pattern)
 
 
-def _is_table(path: str) -> bool:
-    hidden = re.search(r"/(\.[^./]|__MACOSX)", "/" + path.lstrip("/").partition("/")[2])
-    return bool(_TABLE_SUFFIX.search(path)) and not hidden
+def _is_hidden(path: str) -> bool:
+    return bool(re.search(r"/(\.[^./]|__MACOSX)", path))
 
 
 def _open_stored(url: str) -> IO[bytes]:
@@ -162,5 +188,6 @@ def _tables_in(file: SourceFile) -> list[SourceFile]:
             file, name=f"{file.name}/{each.filename}", member=each.filename, size=each.compress_size
         )
         for each in sorted(members, key=lambda member: member.filename)
-        if _is_table(f"zip/{each.filename}") and not each.filename.lower().endswith(".zip")
+        if _TABLE_SUFFIX.search(each.filename)
+        and not (_is_hidden(f"/{each.filename}") or each.filename.lower().endswith(".zip"))
     ]

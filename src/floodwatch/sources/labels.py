@@ -27,7 +27,7 @@ def unify_labels(
     named_benign = _find_benign(benign, names, layout) if benign else None
 
     def label(name: str) -> Label:
-        found = known.get(name) or Label(name, name, _looks_benign(name, len(names)))
+        found = known.get(name) or Label(name, name, looks_benign(name, len(names)))
         return Label(name, found.category, name == named_benign) if benign else found
 
     return {text: label(names[folded(text)]) for text in counts}
@@ -43,5 +43,5 @@ def _find_benign(benign: str, names: Mapping[str, str], layout: Layout | None) -
     return found
 
 
-def _looks_benign(name: str, class_count: int) -> bool:
+def looks_benign(name: str, class_count: int = 0) -> bool:
     return loose(name) in _BENIGN_NAMES or (class_count == 2 and folded(name) in _BENIGN_OF_TWO)

@@ -15,8 +15,9 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from floodwatch.errors import UserError
-from floodwatch.sources.cells import MISSING
+from floodwatch.sources.cells import MISSING, folded
 from floodwatch.sources.files import SourceFile
+from floodwatch.sources.layout import loose
 from floodwatch.sources.limits import UNPACK_ADVICE, unpacks_too_far
 from floodwatch.sources.shape import LINE_END, Shape, check_line_lengths
 
@@ -56,6 +57,17 @@ def read_blocks(
     numeric = set(numeric) - set(shape.with_other_decimal)
     parse = partial(_parse, shape=shape, names=list(names), numeric=numeric)
     return _in_order(lambda text: digest(parse(text)), _text_blocks(file, shape, advance), threads)
+
+
+def is_row(line: str, shape: Shape) -> bool:
+    """Empty lines and repeated headers are not."""
+    if not line.strip(f' \t"\x1a\0{shape.delimiter}'):
+        return False
+    cells = next(
+        csv.reader(line.splitlines()[:1], delimiter=shape.delimiter, skipinitialspace=True)
+    )
+    names = {loose(name) or folded(name) for name in shape.names}
+    return 2 * len({loose(cell) or folded(cell) for cell in cells} & names) <= len(cells)
 
 
 def _in_order(

@@ -66,6 +66,7 @@ class JoinParts(Step):
     benign: str | None
     skipped: tuple[str, ...] = ()
     simulated: bool = False
+    mixed: bool = False  # Its benign rows are real, and its attacks simulated.
 
     def build(self, folder: Path) -> Record:
         counts = self._total("labels")
@@ -85,6 +86,7 @@ class JoinParts(Step):
             "dataset": self.name,
             "layout": self.layout or OWN,
             "simulated": self.simulated,
+            "mixed": self.mixed,
             "rows_read": counts.total() + dropped.total(),
             "rows_kept": counts.total(),
             "rows_dropped": dropped,

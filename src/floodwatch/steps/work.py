@@ -14,9 +14,10 @@ from floodwatch.evaluation.splits import fold_count
 from floodwatch.features.selection.registry import SELECTORS
 from floodwatch.models.own import own_entry
 from floodwatch.models.registry import MODELS, OWN, ModelEntry
-from floodwatch.sources.files import dataset_name
+from floodwatch.sources.files import capture_folders, dataset_name
 from floodwatch.steps.audits import AuditFold
 from floodwatch.steps.balances import BalanceFold
+from floodwatch.steps.captures import are_benign_only
 from floodwatch.steps.folds import SplitTable
 from floodwatch.steps.generators import GenerateRows, TrainGenerators
 from floodwatch.steps.selections import SelectColumns
@@ -49,6 +50,18 @@ def datasets_of(settings: Settings) -> dict[str, Data]:
     if settings.data.path is not None:
         return {dataset_name(settings.data.path): settings.data}
     return settings.datasets or {"simulated": settings.data}
+
+
+def with_splits_for_captures(settings: Settings) -> Settings:
+    """Windows of one capture are alike, so a random split of them would flatter every model."""
+    paths = [(data.path, data) for data in datasets_of(settings).values() if data.path]
+    captures = [
+        (path, data) for path, data in paths if not settings.split.method and capture_folders(path)
+    ]
+    if not captures:
+        return settings
+    method: SplitMethod = "time" if all(are_benign_only(*each) for each in captures) else "file"
+    return replace(settings, split=replace(settings.split, method=method))
 
 
 def entry_of(model: str, settings: Settings) -> ModelEntry:

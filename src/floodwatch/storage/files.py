@@ -9,8 +9,6 @@ from uuid import uuid4
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
-from floodwatch.errors import UserError
-
 
 def write_whole(filesystem: AbstractFileSystem, path: str, content: bytes) -> None:
     """Readers see the old file or the new one, never a part."""
@@ -30,11 +28,3 @@ def write_whole(filesystem: AbstractFileSystem, path: str, content: bytes) -> No
 def to_json(value: Any) -> bytes:
     """Strict JSON: an unavailable figure must be None, as NaN is refused."""
     return json.dumps(value, indent=1, allow_nan=False, default=lambda each: each.tolist()).encode()
-
-
-def check_format(what: str, found: int, supported: int) -> None:
-    if found > supported:
-        raise UserError(
-            f"{what} has format version {found}, and this floodwatch reads up to {supported}. "
-            "Upgrade floodwatch to open it."
-        )

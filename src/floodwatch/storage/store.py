@@ -19,7 +19,8 @@ import safetensors.numpy
 from fsspec.implementations.local import LocalFileSystem
 
 from floodwatch import __version__
-from floodwatch.storage.files import check_format, to_json
+from floodwatch.errors import check_format
+from floodwatch.storage.files import to_json
 from floodwatch.storage.fingerprint import code_fingerprint, fingerprint
 
 Record = dict[str, Any]

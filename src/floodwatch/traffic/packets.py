@@ -1,21 +1,27 @@
 """The record of one packet: what the simulator makes and the window code reads."""
 
+from ipaddress import IPv4Address, IPv6Address
+
 import numpy as np
 
 PACKET = np.dtype(
     [
         ("time", "f8"),  # Seconds.
-        ("source", "u8"),
+        ("source", "u8"),  # An IPv4 address, or the low half of an IPv6 one.
         ("target", "u8"),
+        ("source_high", "u8"),
+        ("target_high", "u8"),
         ("size", "u4"),  # Bytes on the wire, with the link header.
+        ("payload", "u4"),  # Bytes after the IP header and the TCP, UDP or ICMP one.
         ("source_port", "u2"),
         ("target_port", "u2"),
         ("network", "u1"),
         ("protocol", "u1"),  # The IP protocol number; 0 for ARP.
         ("ttl", "u1"),
-        ("flags", "u1"),  # TCP's.
+        ("flags", "u1"),  # TCP's, or ICMP's type.
         ("header", "u1"),  # Bytes of TCP or UDP header; 0 where none is decoded.
         ("fragment", "u1"),
+        ("hostile", "u1"),  # Only the simulator knows this, and only labels depend on it.
     ],
     align=True,
 )
@@ -23,8 +29,14 @@ PACKET = np.dtype(
 # Values of `network`.
 IPV4, ARP, IPV6 = 0, 1, 2
 # Values of `protocol`.
-ICMP, IGMP, TCP, UDP = 1, 2, 6, 17
+ICMP, IGMP, TCP, UDP, GRE, ESP, ICMPV6 = 1, 2, 6, 17, 47, 50, 58
 # Bits of `flags`.
 FIN, SYN, RST, PSH, ACK, ECE, CWR = 0x01, 0x02, 0x04, 0x08, 0x10, 0x40, 0x80
+# Types of ICMP message. ICMPv6's are given as these too.
+ECHO_REPLY, UNREACHABLE, ECHO_REQUEST = 0, 3, 8
 # Values of `fragment`.
 WHOLE, FIRST_FRAGMENT, LATER_FRAGMENT = 0, 1, 2
+
+
+def address_of(high: int, low: int, network: int) -> IPv4Address | IPv6Address:
+    return IPv6Address(int(high) << 64 | int(low)) if network == IPV6 else IPv4Address(int(low))

@@ -1,115 +1,88 @@
-"""Windows of consecutive packets on a link, as the 39 columns of CICIoT2023's later edition."""
+"""The one window extractor, for the simulator, for training and for detection."""
 
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from floodwatch.traffic.columns import LINK_COLUMNS
-from floodwatch.traffic.packets import (
-    ACK,
-    ARP,
-    CWR,
-    ECE,
-    FIN,
-    ICMP,
-    IGMP,
-    IPV6,
-    PSH,
-    RST,
-    SYN,
-    TCP,
-    UDP,
-)
+from floodwatch.traffic.columns import LINK_WINDOW, TARGET_COLUMNS, TARGET_WINDOW
+from floodwatch.traffic.flows import FLOW
+from floodwatch.traffic.link_features import describe_link_windows, link_windows
+from floodwatch.traffic.packets import IPV6, PACKET, address_of
+from floodwatch.traffic.target_features import LANE, fill_windows
+from floodwatch.traffic.window_facts import WINDOW
 
-_WIDTH = len(LINK_COLUMNS)
-_at = LINK_COLUMNS.index
-_HEADER, _PROTOCOL, _TTL, _RATE = range(4)
-_FLAG_SHARES, _FLAG_COUNTS = _at("fin_flag_number"), _at("ack_count")
-_FLAG_BITS = (FIN, SYN, RST, PSH, ACK, ECE, CWR)
-_COUNTED_FLAGS = tuple(_at(f"{flag}_flag_number") for flag in ("ack", "syn", "fin", "rst"))
-# Port 21 is FTP's, but the dataset's extractor marks it as IRC.
-_TCP_SERVICES = tuple(
-    (_at(name), port)
-    for name, port in {
-        "HTTP": 80,
-        "HTTPS": 443,
-        "Telnet": 23,
-        "SMTP": 25,
-        "SSH": 22,
-        "IRC": 21,
-    }.items()
-)
-_DNS, _TCP, _UDP, _DHCP, _ARP, _ICMP, _IGMP, _IPV, _LLC = map(
-    _at, ("DNS", "TCP", "UDP", "DHCP", "ARP", "ICMP", "IGMP", "IPv", "LLC")
-)
-_TOTAL, _MIN, _MAX, _AVG, _STD, _SIZE, _IAT, _NUMBER, _VARIANCE = range(_at("Tot sum"), _WIDTH)
+LANES = 16_384  # Targets and protocols that are followed at once. A power of two.
+_FLOWS_PER_LANE = 64
 
 
-def link_windows(packets: np.ndarray, size: int) -> np.ndarray:
-    """One row per `size` IPv4 or ARP packets; a last, shorter window is kept.
-
-    A value that the dataset gives as infinite or empty is NaN.
-    """
-    counted = packets["network"] != IPV6
-    return _link_windows(packets if counted.all() else packets[counted], size)
+class Windows(NamedTuple):
+    features: np.ndarray
+    facts: np.ndarray  # Of the type WINDOW.
 
 
-@njit(cache=True, nogil=True)
-def _link_windows(packets: np.ndarray, size: int) -> np.ndarray:
-    rows = np.zeros(((len(packets) + size - 1) // size, _WIDTH))
-    protocols = np.zeros(256, np.int64)
-    for index, row in enumerate(rows):
-        start = index * size
-        window = packets[start : start + size]
-        count = len(window)
-        protocols[:] = 0
-        for packet in window:
-            _add_packet(packet, row)
-            protocols[packet.protocol] += 1
-        row[:_TOTAL] /= count
-        for offset, share in enumerate(_COUNTED_FLAGS):
-            row[_FLAG_COUNTS + offset] = np.rint(row[share] * count)
-        row[_PROTOCOL] = protocols.argmax()
-        row[_NUMBER] = count
-        span = window["time"].max() - window["time"].min()
-        row[_RATE] = count / span if span > 0 else np.nan
-        row[_IAT] = (window[-1].time - packets[max(start - 1, 0)].time) / count
-        _describe_sizes(window["size"], row)
-    return rows
+class ByTarget:
+    """Its memory is fixed, whatever the number of addresses: about 70 MB when every lane is used."""
+
+    size = TARGET_WINDOW
+
+    def __init__(self, lanes: int = LANES) -> None:
+        self._state = (
+            np.zeros(lanes * _FLOWS_PER_LANE, FLOW),
+            np.zeros(lanes, LANE),
+            np.empty((lanes, TARGET_WINDOW), PACKET),
+            np.empty((lanes, TARGET_WINDOW), np.uint8),
+        )
+
+    def add(self, packets: np.ndarray) -> Windows:
+        """The windows that these packets complete."""
+        # Each packet can complete one, if its lane was almost full.
+        most = min(len(packets), len(packets) // TARGET_WINDOW + len(self._state[1]))
+        features, facts = np.empty((most, len(TARGET_COLUMNS)), np.float32), np.empty(most, WINDOW)
+        made = fill_windows(packets, *self._state, features, facts)
+        return Windows(features[:made], facts[:made])
+
+    def finish(self) -> Windows:
+        return self.add(np.empty(0, PACKET))  # Part of a window says too little.
 
 
-@njit(cache=True, inline="always")
-def _add_packet(packet: Any, row: np.ndarray) -> None:
-    if packet.network == ARP:
-        row[_ARP] += 1
-        return
-    row[_IPV] += 1
-    row[_LLC] += 1  # The dataset's LLC test is true of every IPv4 frame.
-    row[_TTL] += packet.ttl
-    row[_HEADER] += packet.header
-    row[_ICMP] += packet.protocol == ICMP
-    row[_IGMP] += packet.protocol == IGMP
-    if packet.header == 0:
-        return
-    low = min(packet.source_port, packet.target_port)
-    high = max(packet.source_port, packet.target_port)
-    if packet.protocol == TCP:
-        row[_TCP] += 1
-        for offset, bit in enumerate(_FLAG_BITS):
-            row[_FLAG_SHARES + offset] += (packet.flags & bit) != 0
-        for column, port in _TCP_SERVICES:
-            row[column] += (low == port) | (high == port)
-    elif packet.protocol == UDP:
-        row[_UDP] += 1
-        row[_DNS] += (low == 53) | (high == 53)
-        row[_DHCP] += (low == 67) & (high == 68)
+class ByLink:
+    """CICIoT2023's windows, which count only IPv4 and ARP."""
+
+    def __init__(self, size: int = LINK_WINDOW) -> None:
+        self.size, self._rest, self._made = size, np.empty(0, PACKET), 0
+        self._before: float | None = None
+
+    def add(self, packets: np.ndarray) -> Windows:
+        counted = np.concatenate([self._rest, packets[packets["network"] != IPV6]], dtype=PACKET)
+        whole = len(counted) // self.size * self.size
+        self._rest = counted[whole:]
+        return self._windows(counted[:whole])
+
+    def finish(self) -> Windows:
+        """The last, shorter window."""
+        rest, self._rest = self._rest, self._rest[:0]
+        return self._windows(rest)
+
+    def _windows(self, packets: np.ndarray) -> Windows:
+        features = link_windows(packets, self.size, self._before)
+        facts = np.zeros(len(features), WINDOW)
+        describe_link_windows(packets, self.size, facts)
+        facts["number"], self._made = self._made + np.arange(len(facts)), self._made + len(facts)
+        self._before = packets["time"][-1] if len(packets) else self._before
+        return Windows(features.astype(np.float32), facts)
 
 
-@njit(cache=True, inline="always")
-def _describe_sizes(sizes: np.ndarray, row: np.ndarray) -> None:
-    count = len(sizes)
-    row[_TOTAL], row[_MIN], row[_MAX] = sizes.sum(), sizes.min(), sizes.max()
-    row[_AVG] = row[_SIZE] = row[_TOTAL] / count
-    row[_VARIANCE] = sizes.var() * count / (count - 1) if count > 1 else np.nan
-    row[_STD] = np.sqrt(row[_VARIANCE])
+def extractor(by: str, link_size: int = LINK_WINDOW) -> ByLink | ByTarget:
+    return ByLink(link_size) if by == "link" else ByTarget()
+
+
+def windows_of(batches: Iterable[np.ndarray], by: ByLink | ByTarget) -> Iterator[Windows]:
+    yield from map(by.add, batches)
+    yield by.finish()
+
+
+def targets_of(facts: np.ndarray) -> list[str]:
+    keys = facts[["target_high", "target", "network"]].tolist()
+    names = {key: str(address_of(*key)) for key in set(keys)}
+    return [names[key] for key in keys]

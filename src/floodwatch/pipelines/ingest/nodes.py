@@ -1,8 +1,10 @@
 import logging
 from collections import defaultdict
 
-from floodwatch.config.schema import Settings
+from floodwatch.config.schema import Data, Settings
 from floodwatch.errors import name_some
+from floodwatch.sources.files import capture_folders
+from floodwatch.steps.captures import ingest_captures
 from floodwatch.steps.ingest import ingest_files
 from floodwatch.steps.simulation import simulated_dataset
 from floodwatch.steps.work import cores_of, datasets_of
@@ -13,14 +15,20 @@ log = logging.getLogger(__name__)
 
 def ingest(store: Store, settings: Settings) -> list[Artifact]:
     datasets = [
-        simulated_dataset(store, name, data)
-        if data.path is None
-        else ingest_files(store, name, data.path, data, cores_of(settings))
+        _ingest_one(store, name, data, cores_of(settings))
         for name, data in datasets_of(settings).items()
     ]
     for dataset in datasets:
         _describe(dataset.record)
     return datasets
+
+
+def _ingest_one(store: Store, name: str, data: Data, cores: int) -> Artifact:
+    if data.path is None:
+        return simulated_dataset(store, name, data)
+    if capture_folders(data.path):
+        return ingest_captures(store, name, data.path, data)
+    return ingest_files(store, name, data.path, data, cores)
 
 
 def _describe(record: Record) -> None:
@@ -29,8 +37,12 @@ def _describe(record: Record) -> None:
         *(record["dataset"], f"{record['rows_kept']:,}", len(record["classes"]), record["layout"]),
     )
     for reason, count in record["rows_dropped"].items():
-        file, line, *_ = next((each for each in record["rejects"] if each[2] == reason), ("", "?"))
-        log.warning("  dropped %s: %s, such as %s line %s", f"{count:,}", reason, file, line)
+        examples = (
+            f", such as {file} line {line}"
+            for file, line, why, *_ in record["rejects"]
+            if why == reason
+        )
+        log.warning("  dropped %s: %s%s", f"{count:,}", reason, next(examples, ""))
     groups = defaultdict(list)
     for column in record["columns"]:
         if column["role"] == "identifier" and column["leak"]:

@@ -14,15 +14,17 @@ from floodwatch.reporting.results import results_table
 from floodwatch.reporting.sections.models import score_figure
 from floodwatch.reporting.terminal import terminal_summary
 from floodwatch.sources.conversion import ROWS_FILE
+from floodwatch.steps.captures import CAPTURES_BY
 from floodwatch.steps.challenges import Challenge
 from floodwatch.steps.curves import LearningCurve
+from floodwatch.steps.detectors import FalseAlerts
 from floodwatch.steps.jobs import run_steps
 from floodwatch.steps.made_rows import JudgeRows
 from floodwatch.steps.matching import choice_of, has_failed, matching, steps_beside
 from floodwatch.steps.predictions import RowPredictions
 from floodwatch.steps.timings import TimeInference
 from floodwatch.steps.work import Choice, cores_of
-from floodwatch.storage.store import Artifact, Store
+from floodwatch.storage.store import Artifact, Step, Store
 
 
 def collect_trials(
@@ -41,14 +43,21 @@ def time_inference(store: Store, trials: list[Artifact]) -> list[Artifact]:
 
 
 def challenge_trials(
-    store: Store, trials: list[Artifact], second_tables: list[Artifact]
+    store: Store, trials: list[Artifact], second_tables: list[Artifact], settings: Settings
 ) -> list[Artifact]:
     seconds = {second.record["table"]: second for second in second_tables}
-    steps = [
+    steps: list[Step] = [
         Challenge(trial, seconds.get(trial.record["table"]))
         for trial in trials
         if not has_failed(trial)
         and (trial.record["table"] in seconds or trial.linked("table").record["unseen_rows"])
+    ]
+    steps += [
+        FalseAlerts(trial, settings.export.false_alarm_rate)
+        for trial in trials
+        if not has_failed(trial)
+        and (table := trial.linked("table")).record["benign"] is not None
+        and table.linked("dataset").record["layout"].startswith(CAPTURES_BY)
     ]
     return run_steps("Harder tests", store, steps, cores=1)
 

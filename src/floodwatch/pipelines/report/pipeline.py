@@ -30,7 +30,7 @@ def create_pipeline() -> Pipeline:
             Node(nodes.time_inference, ["store", "trials"], "timings", name="time_inference"),
             Node(
                 nodes.challenge_trials,
-                ["store", "trials", "second_tables"],
+                ["store", "trials", "second_tables", "settings"],
                 "challenges",
                 name="challenge_trials",
             ),

@@ -22,7 +22,12 @@ def cautions(findings: Findings) -> list[str]:
         name = dataset["dataset"]
         if dataset["simulated"]:
             said.append(f"The dataset {name!r} is simulated traffic, and so are its scores.")
-        if dataset["rows_dropped"]:
+        if dataset["mixed"]:
+            said.append(
+                f"{name}: the attacks are simulated, and so is their recall. The false "
+                "alarms are on real traffic."
+            )
+        if dataset["rejects"]:
             reasons = ", ".join(
                 f"{why}: {count:,}" for why, count in dataset["rows_dropped"].items()
             )

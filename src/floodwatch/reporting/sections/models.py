@@ -223,10 +223,20 @@ def failures(results: pd.DataFrame) -> list[Text]:
 def challenge_section(groups: dict[str, list[Artifact]], findings: Findings) -> Section | None:
     unseen: list[list[Cell | str]] = []
     second: list[list[Cell | str]] = []
+    alerts: list[list[Cell | str]] = []
     note = ""
     for name, trials in groups.items():
-        done = [challenge for trial in trials if (challenge := findings.challenge_of(trial))]
-        records = [challenge.record for challenge in done]
+        records = [record for trial in trials if (record := findings.challenges_of(trial))]
+        if seconds := sum(record.get("seconds", 0) for record in records):
+            count = sum(record["alerts"] for record in records)
+            alerts.append(
+                [
+                    name,
+                    number(count / seconds * 86_400, ",.1f"),
+                    number(count, ","),
+                    number(seconds / 3_600, ".2f"),
+                ]
+            )
         for attack, (_, rows) in (records[0].get("unseen", {}) if records else {}).items():
             caught = spread((record["unseen"][attack][0] / rows for record in records), ".1%")
             unseen.append([name, attack, caught, number(rows, ",")])
@@ -235,13 +245,19 @@ def challenge_section(groups: dict[str, list[Artifact]], findings: Findings) -> 
             own = spread(trial.record["test"]["summary"]["macro_f1"] for trial in trials)
             alarms = spread(scores["false_positive_rate"], ".2%")
             second.append([name, own, spread(scores["macro_f1"]), alarms])
-            other = done[0].linked("second_table").record
+            other = Artifact(trials[0].store, records[0]["second_table"]).record
             left_out = "".join(f" {n:,} {why}." for why, n in other["rows_left_out"].items() if n)
             note = f"{other['rows']:,} rows of {other['name']}." + (
                 left_out and f" Left out:{left_out}"
             )
     return section(
         "Harder tests",
+        Table(
+            "False alerts on held-out benign traffic",
+            ["Model", "False alerts a day", "Alerts", "Hours of traffic"],
+            alerts,
+            "As `floodwatch detect` would raise them. None in a few hours is weak evidence of none in a day.",
+        ),
         Table(
             "Attacks held out of training",
             ["Model", "Attack", "Caught", "Rows"],

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from floodwatch.traffic.packets import ACK, ARP, ICMP, PSH, TCP, UDP
+from floodwatch.traffic.packets import ACK, ARP, ECHO_REQUEST, ICMP, PSH, TCP, UDP
 from floodwatch.traffic.simulator.wire import Host, Span, connections, fragmented, join, packets
 
 
@@ -76,7 +76,7 @@ def housekeeping(span: Span, rate: float) -> np.ndarray:
     return join(
         packets(asked, device, router, UDP, ports=ports, payload=question),
         packets(asked + 0.004, router, device, UDP, ports=ports[::-1], payload=question * 3),
-        packets(pinged, device, router, ICMP, payload=56),
+        packets(pinged, device, router, ICMP, payload=56, flags=ECHO_REQUEST),
         packets(pinged + 0.001, router, device, ICMP, payload=56),
         packets(span.arrivals(rate * 0.02), device, router, UDP, ports=(68, 67), payload=300),
         neighbours,

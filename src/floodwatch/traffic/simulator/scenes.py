@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from floodwatch.traffic.columns import LINK_WINDOW as WINDOW
+from floodwatch.traffic.link_features import link_windows
 from floodwatch.traffic.simulator.attacks import ATTACKS, Attack
 from floodwatch.traffic.simulator.devices import DEVICES, housekeeping
 from floodwatch.traffic.simulator.wire import Span
-from floodwatch.traffic.windows import link_windows
 
 BENIGN = "BenignTraffic"
-WINDOW = 100  # The same for every class, so that it gives no label away.
 _BENIGN_SHARE = 3
 _SCENE_PACKETS = 1_200
 # Windows of one scene are alike, and would flatter a random split, so each scene gives few.

@@ -37,6 +37,7 @@ class Span:
 
     random: np.random.Generator
     seconds: float
+    focus: Host | None = None  # The host that attacks aim at. Without one, each picks its own.
 
     def between(self, low: float, high: float) -> float:
         """Uniform on a log scale, as rates and sizes range over orders of magnitude."""
@@ -61,10 +62,15 @@ class Span:
         address = _LOCAL_NETWORK + int(self.random.integers(2, 250))
         return Host(address, self.pick(64, 64, 64, 128, 255), self.pick(20, 32, 32))
 
+    def victim(self) -> Host:
+        return self.focus or self.local_host()
+
     def remote_hosts(self, count: int | None = None) -> Host:
-        hops = self.random.integers(5, 25, count)
+        # Systems start their TTLs differently, and hosts of one provider are about equally far away.
+        first = self.random.choice(self.pick([64], [64], [128], [255], [64, 64, 128, 255]), count)
+        hops = self.random.integers(5, self.pick(7, 10, 25, 25), count)
         address = self.random.integers(0x0B000000, 0x7E000000, count)
-        return Host(address, self.pick(64, 64, 128, 255) - hops, self.pick(20, 32, 32))
+        return Host(address, first - hops, self.pick(20, 32, 32))
 
 
 def packets(
@@ -85,7 +91,7 @@ def packets(
     made["flags"], made["header"] = flags, header
     # ICMP's own 8 bytes are on the wire, though no column counts them as a header.
     size = LINK_AND_IP_BYTES + (header or 8) + np.asarray(payload)
-    made["size"] = np.maximum(size, SMALLEST_FRAME)
+    made["size"], made["payload"] = np.maximum(size, SMALLEST_FRAME), payload
     return made
 
 
@@ -104,6 +110,8 @@ def fragmented(whole: np.ndarray) -> np.ndarray:
     position = np.arange(len(pieces)) - np.repeat(np.cumsum(counts) - counts, counts)
     left = np.repeat(carried, counts) - position * room
     pieces["size"] = np.clip(left + LINK_AND_IP_BYTES, SMALLEST_FRAME, LARGEST_FRAME)
+    own_header = np.where(position > 0, 0, np.maximum(pieces["header"], 8))
+    pieces["payload"] = np.minimum(left, room) - own_header
     pieces["time"] += position * 12e-6
     pieces["fragment"][np.repeat(counts, counts) > 1] = FIRST_FRAGMENT
     later = position > 0

@@ -1,0 +1,3 @@
+from floodwatch.commands import main
+
+main()

@@ -1,0 +1,21 @@
+"""The `floodwatch` command. Each subcommand imports what it needs, so that help is instant."""
+
+import click
+
+from floodwatch import __version__
+from floodwatch.commands.detection import baseline, detect, features, simulate
+from floodwatch.commands.energy import calibrate
+from floodwatch.commands.study import init, plan
+
+
+@click.group(
+    commands=[detect, baseline, features, simulate, init, plan, calibrate],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="floodwatch")
+def main() -> None:
+    """Find DDoS attacks in IoT traffic.
+
+    To watch a capture, run `floodwatch detect FILE`. To compare models, make a study with
+    `floodwatch init DIR`, and run `kedro run --env demo` in DIR.
+    """

@@ -1,0 +1,269 @@
+"""Commands that read or write captures. They need only the gateway's short list of libraries."""
+
+import csv
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from floodwatch.errors import UserError, suggest
+
+_INPUTS = click.argument(
+    "inputs",
+    metavar="INPUT...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, allow_dash=True),
+)
+_MODEL = click.option(
+    "--model",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="A detector's folder, such as data/09_detector.  [default: the one that ships with floodwatch]",
+)
+
+
+def _networks(_: Any, __: Any, texts: tuple[str, ...]) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(text, strict=False) for text in texts]
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@click.command()
+@_INPUTS
+@_MODEL
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each alert.")
+@click.option("--events", is_flag=True, help="Also print each alert as it opens.")
+@click.option(
+    "--ignore",
+    metavar="CIDR",
+    multiple=True,
+    callback=_networks,
+    help="Leave out packets from or to these hosts.",
+)
+def detect(
+    inputs: tuple[str, ...], model: Path | None, as_json: bool, events: bool, ignore: list[Any]
+) -> None:
+    """Find floods in captures, or label the rows of flow tables.
+
+    An INPUT is a pcap or pcapng file, a folder of them, a flow table, or - for standard input:
+
+        tcpdump -U -w - | floodwatch detect - --events
+
+    Alerts go to standard output and a summary to standard error. The exit status is 0 if the
+    input was read, alerts or not, and 2 if it was not.
+    """
+    from floodwatch.detector.bundle import load_detector
+    from floodwatch.detector.inputs import Captures, holds_packets
+    from floodwatch.detector.watching import Watch
+
+    detector = load_detector(model)
+    if model and not any(map(holds_packets, inputs)):
+        return _label_tables(detector, inputs, as_json)
+    captures = Captures(inputs)
+    watch, alerts = Watch(detector, captures, ignore), 0
+    with _stopping(watch.stop.set):
+        for event, alert in watch:
+            alerts += event == "close"
+            if events or event == "close":
+                fields = alert.to_json() | ({"event": event} if events else {})
+                click.echo(json.dumps(fields) if as_json else _describe(fields))
+    judged = f"{watch.alerter.windows:,} windows judged, {watch.alerter.flagged:,} flagged"
+    click.echo(
+        f"{captures.summary()}; {judged}; {alerts or 'no'} alert{'s' * (alerts != 1)}.", err=True
+    )
+    return None
+
+
+@contextmanager
+def _stopping(stop: Any) -> Iterator[None]:
+    before = {
+        each: signal.signal(each, lambda *_: stop()) for each in (signal.SIGTERM, signal.SIGINT)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _describe(alert: dict[str, Any]) -> str:
+    when = "{start} ongoing" if alert.get("event") == "open" else "{start} to {end}"
+    what = (
+        "{attack} on {target}: {packets:,} packets at {packets_per_second:,.0f}/s, confidence "
+        "{confidence:.2f}"
+    )
+    return f"{when}  {what}".format(**alert) + f"; top sources {', '.join(alert['sources'])}"
+
+
+def _label_tables(detector: Any, inputs: tuple[str, ...], as_json: bool) -> None:
+    try:
+        from floodwatch.detector.tables import print_labels
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"{inputs[0]} is not a capture, and flow tables need {error.name}: install all of floodwatch."
+        ) from None
+    click.echo(print_labels(detector, inputs, as_json, sys.stdout), err=True)
+
+
+@click.command()
+@_INPUTS
+@_MODEL
+@click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where to save the detector.",
+)
+@click.option(
+    "--false-alarm-rate",
+    type=click.FloatRange(0, 1),
+    default=0.002,
+    show_default=True,
+    help="The share of windows that may be flagged.",
+)
+def baseline(
+    inputs: tuple[str, ...], model: Path | None, output: Path, false_alarm_rate: float
+) -> None:
+    """Adapt a detector to your own benign captures.
+
+    It lists what looks like a flood in them. The saved detector takes that for normal, up to twice
+    its rate, so check the list: a real attack in the captures would hide later ones.
+    """
+    from floodwatch.detector.baseline import adapt
+    from floodwatch.detector.bundle import load_detector, save_adapted
+    from floodwatch.detector.inputs import Captures
+
+    captures = Captures(inputs)
+    adapted, alerts, windows = adapt(load_detector(model), captures, false_alarm_rate)
+    save_adapted(adapted, model, output, f"{captures.summary()}, in {windows:,} windows")
+    for alert in alerts:
+        click.echo(_describe(alert.to_json()))
+    for target, rate in adapted.least_rate_to.items():
+        click.echo(
+            f"{target} now needs over {rate:,.0f} packets a second to raise an alert.", err=True
+        )
+    click.echo(
+        f"{captures.summary()}; {windows:,} windows; {len(alerts)} like a flood; threshold "
+        f"{adapted.threshold:.2f}.\n"
+        f"Use it with `floodwatch detect --model {output}`.",
+        err=True,
+    )
+
+
+@contextmanager
+def _written_whole(output: str, mode: str) -> Iterator[IO[Any]]:
+    """An earlier file of that name stays as it was unless the new one is complete."""
+    if output == "-":
+        yield sys.stdout.buffer if "b" in mode else sys.stdout
+        return
+    draft = Path(f"{output}.part")
+    try:
+        with draft.open(mode) as file:
+            yield file
+        draft.replace(output)
+    except OSError as error:
+        raise UserError(f"{output} cannot be written: {error.strerror}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@click.command()
+@_INPUTS
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="A CSV file.  [default: standard output]",
+)
+@click.option(
+    "--by",
+    type=click.Choice(["link", "target"]),
+    default="link",
+    show_default=True,
+    help="link: the 39 columns of CICIoT2023's later edition. target: those of the default detector.",
+)
+@click.option(
+    "--window",
+    type=click.IntRange(1, 256),
+    default=100,
+    show_default=True,
+    help="Packets in a window by link.",
+)
+def features(inputs: tuple[str, ...], output: str, by: str, window: int) -> None:
+    """Write a capture's window features as CSV."""
+    from floodwatch.detector.inputs import Captures
+    from floodwatch.traffic.columns import COLUMNS_BY
+    from floodwatch.traffic.windows import extractor, targets_of, windows_of
+
+    captures, rows = Captures(inputs), 0
+    with _written_whole(output, "w") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow([*COLUMNS_BY[by], *["start", "end", "target"] * (by == "target")])
+        for values, facts in windows_of(captures, extractor(by, window)):
+            cells = [
+                ["" if text == "nan" else text for text in row]
+                for row in values.astype(str).tolist()
+            ]
+            about = zip(
+                facts["start"].tolist(), facts["end"].tolist(), targets_of(facts), strict=True
+            )
+            writer.writerows(
+                [*row, *more] if by == "target" else row
+                for row, more in zip(cells, about, strict=True)
+            )
+            rows += len(cells)
+    click.echo(f"{captures.summary()}; {rows:,} windows.", err=True)
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="A pcap file.",
+)
+@click.option(
+    "--attack",
+    default="syn_flood",
+    show_default=True,
+    help="Such as udp_amplification or icmp_flood; or none.",
+)
+@click.option(
+    "--seconds",
+    type=click.IntRange(1, 86_400),
+    default=30,
+    show_default=True,
+    help="The flood fills the middle third.",
+)
+@click.option(
+    "--rate",
+    type=click.FloatRange(1, 2e6),
+    default=5_000,
+    show_default=True,
+    help="The flood's packets a second.",
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+def simulate(output: str, attack: str, seconds: int, rate: float, seed: int) -> None:
+    """Write a simulated capture with a flood on 192.168.1.10, to test a detector. It sends nothing."""
+    from floodwatch.traffic.capture.writer import write_pcap
+    from floodwatch.traffic.simulator.sieges import FLOODS, home_network
+
+    if attack not in (*FLOODS, "none"):
+        raise UserError(f"--attack: there is no {attack!r}. {suggest(attack, [*FLOODS, 'none'])}")
+    with _written_whole(output, "wb") as file:
+        count = write_pcap(
+            file, home_network(seconds, None if attack == "none" else attack, rate, seed)
+        )
+    click.echo(f"Wrote {count:,} simulated packets to {output}.", err=True)

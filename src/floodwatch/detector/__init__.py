@@ -1,0 +1,1 @@
+"""A trained model as a detector: its folder, its alerts, and its exports."""

@@ -1,0 +1,53 @@
+"""Train the detector that ships with floodwatch, on the simulator alone: `make detector`."""
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+
+from floodwatch.config.defaults import default_section
+from floodwatch.detector.bundle import CARD_FILE, DEFAULT_FOLDER, Detector, threshold_for
+from floodwatch.detector.card import model_card
+from floodwatch.features.rows import Rows
+from floodwatch.models.registry import MODELS
+from floodwatch.models.training import Recipe, train_model
+from floodwatch.traffic.columns import TARGET_COLUMNS
+from floodwatch.traffic.simulator.sieges import BENIGN, FLOODS, simulate_sieges
+
+_CLASSES = (BENIGN, *FLOODS)
+# Each seed's scenes are new networks, so no scene is in two parts.
+_SEEDS, _SCENES = {"training": range(6), "validation": [6], "test": [7]}, 4_000
+_FALSE_ALARM_RATE = 0.005  # Of single windows; an alert needs several in a row.
+
+
+def simulated_rows(seeds: list[int]) -> Rows:
+    rows, labels = zip(
+        *Parallel(-1)(delayed(simulate_sieges)(_SCENES, seed) for seed in seeds), strict=True
+    )
+    targets = np.array([_CLASSES.index(label) for label in np.concatenate(labels)])
+    return Rows(np.vstack(rows), targets, TARGET_COLUMNS, np.zeros(len(TARGET_COLUMNS), bool))
+
+
+def main() -> None:
+    training, validation, test = (simulated_rows(list(seeds)) for seeds in _SEEDS.values())
+    settings = default_section("model.bagdt", trees=27, min_leaf_rows=8, column_share=0.25)
+    model, _ = train_model(
+        Recipe(MODELS["bagdt"], settings, 1, 0), training, validation, _CLASSES, threads=cpu_count()
+    )
+    hostile = 1 - model.probabilities(validation.values[validation.targets == 0])[:, 0]
+    detector = Detector(
+        model, "simulated traffic", "target", 0, threshold_for(hostile, _FALSE_ALARM_RATE)
+    )
+    card = model_card(
+        detector,
+        "bagdt",
+        validation,
+        test,
+        ["Made by `make detector`, from simulated traffic alone."],
+    )
+    DEFAULT_FOLDER.mkdir(exist_ok=True)
+    for name, content in (detector.files() | {CARD_FILE: card.encode()}).items():
+        (DEFAULT_FOLDER / name).write_bytes(content)
+    print(card)
+
+
+if __name__ == "__main__":
+    main()

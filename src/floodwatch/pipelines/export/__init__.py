@@ -1,0 +1,1 @@
+"""The recommended model, or a named one, to a detector folder."""

@@ -1,0 +1,66 @@
+import logging
+
+from floodwatch.errors import UserError, suggest
+from floodwatch.models.registry import OWN
+from floodwatch.reporting.findings import Findings
+from floodwatch.reporting.outline import Outcome, outcomes_of
+from floodwatch.reporting.recommendation import recommend
+from floodwatch.reporting.results import results_table
+from floodwatch.steps.detectors import ExportDetector
+from floodwatch.steps.work import entry_of
+from floodwatch.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def export_detector(store: Store, findings: Findings) -> dict[str, bytes]:
+    """The detector's files. With nothing to export there are none, and the last detector stays."""
+    settings = findings.settings
+    outcome = _outcome(findings)
+    name = _configuration(outcome, findings)
+    if name is None:
+        log.warning(
+            "No detector was exported. %s Name a model with export.model to export it anyway.",
+            outcome.sentences,
+        )
+        return {}
+    trial = findings.configurations(outcome.table)[name][0]
+    if entry_of(trial.record["about"]["model"], settings).pipeline == OWN:
+        log.warning(
+            "No detector was exported: loading %s would run its code. Name another with export.model.",
+            name,
+        )
+        return {}
+    detector = store.ensure(ExportDetector(trial, name, settings.export.false_alarm_rate))
+    log.info("Exported %s, of %s.", name, outcome.title)
+    return {file: detector.read(file) for file in detector.record["files"]}
+
+
+def _outcome(findings: Findings) -> Outcome:
+    outcomes = outcomes_of(findings, results_table(findings))
+    for key in ("dataset", "task"):
+        if wanted := getattr(findings.settings.export, key):
+            known = dict.fromkeys(each.table.record["about"][key] for each in outcomes)
+            outcomes = [each for each in outcomes if each.table.record["about"][key] == wanted]
+            if not outcomes:
+                raise UserError(
+                    f"export.{key}: this run has no {wanted!r}. {suggest(wanted, known)}"
+                )
+    return outcomes[0]
+
+
+def _configuration(outcome: Outcome, findings: Findings) -> str | None:
+    """A named model's best configuration on validation rows; else the recommended one."""
+    settings, results = findings.settings, outcome.results
+    finished = results[results["status"] == "finished"]
+    if named := settings.export.model:
+        own = finished[finished["model"] == named]
+        if own.empty:
+            raise UserError(
+                f"export.model: no trial of {named!r} has finished. "
+                f"{suggest(named, finished['model'].unique())}"
+            )
+        return own.groupby("configuration")["validation_macro_f1"].mean().idxmax()
+    chosen = results[results["model"].isin(settings.models)] if settings.models else results
+    advice = recommend(outcome.table, findings, chosen)
+    return advice.chosen if advice else None
