@@ -1,0 +1,151 @@
+"""`detect`, `baseline`, `features` and `simulate`, and detectors that studies export."""
+
+import io
+import json
+import select
+import shutil
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from floodwatch.commands import main
+from floodwatch.traffic.capture.writer import write_pcap
+from floodwatch.traffic.simulator.sieges import home_network
+
+FIELDS = {
+    *("start", "end", "target", "attack"),
+    *("packets", "packets_per_second", "sources", "confidence"),
+}
+
+
+def floodwatch(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def lines_of(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def save(path, batches):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        write_pcap(file, batches)
+
+
+@pytest.fixture
+def capture(tmp_path):
+    floodwatch("simulate", "-o", tmp_path / "flood.pcap", "--seconds", 6)
+    return tmp_path / "flood.pcap"
+
+
+def test_the_self_test(capture):
+    result = floodwatch("detect", capture, "--json")
+    (alert,) = lines_of(result)
+    assert set(alert) == FIELDS and alert["target"] == "192.168.1.10"
+    assert "1 alert" in result.stderr
+    events = lines_of(floodwatch("detect", capture, "--json", "--events"))
+    assert [each["event"] for each in events] == ["open", "close"]
+    assert "syn_flood on 192.168.1.10" in floodwatch("detect", capture).stdout
+    assert floodwatch("detect", capture, "--ignore", "192.168.1.10").stdout == ""
+
+
+def test_rotated_files_are_one_stream_in_the_order_of_time(tmp_path):
+    for number, second in enumerate(home_network(12, "udp_amplification", 1_000, 0)):
+        save(tmp_path / f"ring/dump{(number + 5) % 12}", [second])
+    save(tmp_path / "ring/quiet", [])
+    (alert,) = lines_of(floodwatch("detect", tmp_path / "ring", "--json"))
+    assert alert["start"] < "2023-11-14T22:13:25" < "2023-11-14T22:13:27" < alert["end"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "not a pcap"),
+        (b"a,b\n1,2\n", "--model"),
+        (bytes.fromhex("d4c3b2a1020004000000000000000000ffff000001000000"), "no packet"),
+    ],
+)
+def test_unread_input_is_never_an_all_clear(tmp_path, content, cause):
+    (tmp_path / "input").write_bytes(content)
+    assert cause in floodwatch("detect", tmp_path / "input", status=2).stderr
+
+
+def test_a_quiet_pipe_opens_an_alert_and_sigterm_closes_it(capture):
+    command = [sys.executable, "-m", "floodwatch", "detect", "-", "--json", "--events"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as service:
+        try:
+            service.stdin.write(capture.read_bytes()[: capture.stat().st_size // 2])
+            service.stdin.flush()
+            assert select.select([service.stdout], [], [], 200)[0]
+            assert json.loads(service.stdout.readline())["event"] == "open"
+            service.send_signal(signal.SIGTERM)
+            assert service.wait(60) == 0
+            assert json.loads(service.stdout.readline())["event"] == "close"
+        finally:
+            service.kill()
+
+
+def test_detection_loads_no_heavy_library(capture):
+    command = [sys.executable, "-X", "importtime", "-m", "floodwatch", "detect", capture]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    loaded = {line.rpartition("|")[2].strip() for line in lines}
+    assert "numba" in loaded and not loaded & {"kedro", "torch", "pandas", "sklearn", "pyarrow"}
+
+
+def test_features_have_the_later_edition_columns(capture):
+    rows = pd.read_csv(io.StringIO(floodwatch("features", capture).stdout))
+    assert rows.shape[1] == 39 and (rows["Number"][:-1] == 100).all()
+    assert rows["syn_flag_number"].max() > 0.4
+    floodwatch("features", capture, "--by", "target", "-o", capture.with_suffix(".csv"))
+    assert pd.read_csv(capture.with_suffix(".csv"))["target"].mode()[0] == "192.168.1.10"
+
+
+def test_baseline_saves_a_detector_and_spares_other_folders(capture, tmp_path):
+    assert "192.168.1.10" in floodwatch("baseline", capture, "-o", tmp_path / "ours").stdout
+    assert floodwatch("detect", capture, "--model", tmp_path / "ours").stdout == ""
+    assert "other files" in floodwatch("baseline", capture, "-o", tmp_path, status=2).stderr
+    settings = tmp_path / "ours/detector.json"
+    settings.write_text(settings.read_text().replace('"format": 1', '"format": 99'))
+    assert (
+        "version 99" in floodwatch("detect", capture, "--model", settings.parent, status=2).stderr
+    )
+
+
+def test_an_exported_detector_labels_tables_by_column_name(study, own, flows, capture, tmp_path):
+    detector = study.run(own, pipeline="export").folder / "data/09_detector"
+    assert "| Test |" in (detector / "model_card.md").read_text()
+    flows.drop(columns="verdict").iloc[:, ::-1].to_csv(tmp_path / "new.csv", index=False)
+    rows = pd.DataFrame(lines_of(floodwatch("detect", "new.csv", "--model", detector, "--json")))
+    assert rows["line"].tolist() == list(range(2, 602))
+    assert (rows["label"] == flows["verdict"]).mean() > 0.8
+    flows.drop(columns="size").to_csv(tmp_path / "less.csv", index=False)
+    assert "size" in floodwatch("detect", "less.csv", "--model", detector, status=2).stderr
+    assert "later edition" in floodwatch("detect", capture, "--model", detector, status=2).stderr
+
+
+def test_a_study_of_captures_in_a_folder_per_class(study, capture, tmp_path):
+    for seed in range(6):
+        save(tmp_path / f"own/benign/{seed}.pcap", home_network(12, None, 1, seed))
+        save(
+            tmp_path / f"own/syn/{seed}.pcap", list(home_network(3, "syn_flood", 3_000, seed))[1:2]
+        )
+    study.run("data.path=own,models=bagdt,selectors=all,balancers=none", pipeline="export")
+    assert set(study.json("ingest.json")["classes"]) == {"benign", "syn"}
+    result = floodwatch("detect", capture, "--model", study.folder / "data/09_detector", "--json")
+    assert [alert["target"] for alert in lines_of(result)] == ["192.168.1.10"]
+
+
+def test_a_study_of_benign_captures_alone(study, real_data, capture, tmp_path):
+    shutil.copytree(real_data / "pcap/benign", tmp_path / "benign")
+    study.run("data.path=benign,models=bagdt,selectors=all,balancers=none", pipeline="export")
+    page = study.output("report.html").read_text()
+    assert "False alerts a day" in page and "(simulated)" in page
+    result = floodwatch("detect", capture, "--model", study.folder / "data/09_detector", "--json")
+    assert [alert["target"] for alert in lines_of(result)] == ["192.168.1.10"]
