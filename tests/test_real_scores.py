@@ -43,3 +43,12 @@ def test_the_later_edition_loses_its_window_leak_or_says_what_remains(study, rea
     ]
     assert classes["XSS"] == pytest.approx(3846 / 10, abs=2)
     assert "A leak remains" not in study.output("report.html").read_text("utf-8")
+
+
+def test_a_compact_forest_holds_on_test_rows_when_a_class_is_rare(study, real_data):
+    path = real_data / "ciciot2023/edition2023_28features.csv.gz"
+    study.run(f"data.path={path},task=ddos_types,models=bagdt+compact_bagdt,selectors=all")
+    means = study.results.groupby("model")[["macro_f1", "model_bytes"]].mean()
+    full, compact = means.loc["bagdt"], means.loc["compact_bagdt"]
+    assert compact["macro_f1"] > full["macro_f1"] - 0.01
+    assert compact["model_bytes"] < min(32_000, full["model_bytes"] / 3)

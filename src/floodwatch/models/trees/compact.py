@@ -20,6 +20,7 @@ _STEPS = 16  # A leaf's shares are whole sixteenths, which are small to store.
 _PRICES = (0, 1, 2, 3, 4.5, 7, 10, 15, 25, 40, 70, 120, 250, 600, 2_000, 10_000)
 _TREE_COUNTS = (1, 2, 3, 4, 5, 7, 9, 12, 16, 25, 36)
 _DRAWS, _JUDGED_ROWS = 8, 30_000
+_LEAST_TREES, _LEAST_NODE_SHARE = 9, 0.1  # Where the validation rows are too few to go lower.
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ def learn_compact_bagdt(training: Training, settings: CompactBagDT) -> Learned:
             c for c, size in zip(candidates, sizes, strict=True) if size <= settings.max_bytes
         ]
     close = [each for each in candidates if each.score >= full_score - settings.tolerance]
+    if _too_few(truth, settings.tolerance):
+        least = _LEAST_NODE_SHARE * full.sizes.sum()
+        sound = [c for c in close if c.nodes >= least and len(c.forest.sizes) >= _LEAST_TREES]
+        close = sound or close[-1:]
     chosen = close[0] if close else max(candidates, key=lambda candidate: candidate.score)
     learned = described(chosen.forest)
     learned.details.update(
@@ -65,6 +70,12 @@ def learn_compact_bagdt(training: Training, settings: CompactBagDT) -> Learned:
         within_tolerance=bool(close),
     )
     return learned
+
+
+def _too_few(truth: np.ndarray, tolerance: float) -> bool:
+    """Whether one row can move macro-F1 by the tolerance. Some tiny forest then passes by luck."""
+    counts = np.unique(truth, return_counts=True)[1]
+    return bool(len(counts) * counts.min() * tolerance < 1)
 
 
 def _candidates(
