@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+GATEWAY := click numba numpy onnxruntime safetensors
 export KEDRO_DISABLE_TELEMETRY := 1
 
 .PHONY: run test lint setup viz detector benchmarks lock
@@ -44,3 +45,5 @@ lock:  ## Needs uv.
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header \
 		--no-annotate --quiet --output-file requirements.lock $(LOCK_OPTIONS)
 	awk '/^nvidia-ml-py/ || !/^(nvidia-|cuda-|triton)/' requirements.lock > .lock && mv .lock requirements.lock
+	{ echo .; printf '%s\n' $(GATEWAY) | uv pip compile - --constraint requirements.lock --universal \
+		--python-version 3.11 --no-header --no-annotate --quiet $(LOCK_OPTIONS); } > gateway.lock

@@ -22,6 +22,7 @@ NAMES = (
     "gan_speed",
     "honest_traffic",
     "detection",
+    "small_devices",
 )
 
 if __name__ == "__main__":

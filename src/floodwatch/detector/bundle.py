@@ -1,6 +1,7 @@
 """A detector and its folder. Loading one reads arrays and JSON, and runs no code of theirs."""
 
 import json
+import re
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -9,18 +10,20 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError
 
+from floodwatch.detector.onnx_model import ONNX_FILE, OnnxModel
 from floodwatch.errors import UserError, check_format, name_some
 from floodwatch.models.model import MODEL_FILE, Model
 from floodwatch.traffic.columns import COLUMNS_BY
 
 FORMAT = 1
 SETTINGS_FILE, CARD_FILE = "detector.json", "model_card.md"
+_EXPORTED = (ONNX_FILE, "model.c", "model.h", "example.c")
 DEFAULT_FOLDER = Path(__file__).with_name("default")
 
 
 @dataclass(frozen=True)
 class Detector:
-    model: Model
+    model: Model | OnnxModel
     trained_on: str
     window: str | None  # By "link" or "target"; None if its columns cannot be made from packets.
     benign: int | None
@@ -29,6 +32,7 @@ class Detector:
     layout: str | None = None  # The published one that it was trained on.
     least_rate: float = 20  # Packets a second, under which no window is flagged.
     least_rate_to: dict[str, float] = field(default_factory=dict)  # The same, for single targets.
+    runs_onnx: bool = False  # A network does, so that it needs no PyTorch.
 
     def judge(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For rows in the model's columns: the class of each, and the confidence in that verdict."""
@@ -60,6 +64,7 @@ class Detector:
         return [COLUMNS_BY[self.window].index(name) for name in self.model.columns]
 
     def files(self) -> dict[str, bytes]:
+        assert isinstance(self.model, Model)
         return {MODEL_FILE: self.model.to_bytes(), SETTINGS_FILE: self.settings()}
 
     def settings(self) -> bytes:
@@ -77,7 +82,11 @@ def load_detector(folder: Path | None = None) -> Detector:
     try:
         stored: dict[str, Any] = json.loads((folder / SETTINGS_FILE).read_bytes())
         check_format(str(folder), stored["format"], FORMAT)
-        model = Model.from_bytes((folder / MODEL_FILE).read_bytes())
+        model = (
+            OnnxModel((folder / ONNX_FILE).read_bytes())
+            if stored["runs_onnx"]
+            else Model.from_bytes((folder / MODEL_FILE).read_bytes())
+        )
         if list(model.columns) != stored["columns"] or list(model.classes) != stored["classes"]:
             raise ValueError("its two files are of different models")
         detector = Detector(
@@ -118,9 +127,15 @@ def save_adapted(detector: Detector, source: Path | None, folder: Path, captures
         CARD_FILE: files.get(CARD_FILE, b"") + note.encode(),
         SETTINGS_FILE: detector.settings(),
     }
+    if header := files.get("model.h"):
+        line = f"#define FLOODWATCH_THRESHOLD {detector.threshold}".encode()
+        files["model.h"] = re.sub(rb"#define FLOODWATCH_THRESHOLD .*", line, header)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
             (folder / name).write_bytes(content)
+        for stale in _EXPORTED:
+            if stale not in files:  # It is of the model that was here before.
+                (folder / stale).unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"The detector cannot be saved: {error}") from None

@@ -39,7 +39,7 @@ class Encoder:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def transform(self, values: np.ndarray) -> np.ndarray:
-        if self._changes_nothing and values.shape[1] == len(self.source):
+        if self.changes_nothing and values.shape[1] == len(self.source):
             return values
         encoded = _encode(values, *self._steps)
         return _project(encoded, self.centre, self.axes) if self.axes.size else encoded
@@ -49,7 +49,7 @@ class Encoder:
         return tuple(self.arrays().values())[:-2]
 
     @cached_property
-    def _changes_nothing(self) -> bool:
+    def changes_nothing(self) -> bool:
         plain = (
             np.isnan(self.category) & np.isnan(self.fill) & (self.shift == 0) & (self.scale == 1)
         )

@@ -1,6 +1,6 @@
 """A finished trial as a detector: its folder, and how often it would raise a false alert."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,10 @@ import numpy as np
 from floodwatch.detector.alerts import Alerter
 from floodwatch.detector.bundle import CARD_FILE, Detector, threshold_for
 from floodwatch.detector.card import model_card
+from floodwatch.detector.onnx_model import ONNX_FILE
 from floodwatch.evaluation.splits import TEST, VALIDATION
 from floodwatch.features.matrix import to_matrix
+from floodwatch.models.trees.forest import Forest
 from floodwatch.sources.layout import Role
 from floodwatch.sources.layouts import LAYOUTS
 from floodwatch.sources.layouts.ciciot2023 import LATER_EDITION
@@ -62,8 +64,11 @@ class ExportDetector(Step):
     trial: Artifact
     name: str
     false_alarm_rate: float
+    compiler: str | None
 
     def build(self, folder: Path) -> Record:
+        from floodwatch.detector.exports.checked import checked_exports
+
         detector, about = detector_of(self.trial, self.false_alarm_rate), self.trial.record["about"]
         audit = self.trial.linked("selection").linked("audit")
         validation, test = (
@@ -73,8 +78,14 @@ class ExportDetector(Step):
         notes += ["**Leaking columns were kept, so these scores will not hold.**"] * about[
             "leaks_kept"
         ]
-        files = detector.files()
-        files[CARD_FILE] = model_card(detector, self.name, validation, test, notes).encode()
+        model, held_out = load_model(self.trial), np.vstack([test.values, validation.values])
+        exports = checked_exports(
+            model, held_out, self.compiler, detector.benign, detector.threshold
+        )
+        runs_onnx = ONNX_FILE in exports.files and not isinstance(model.predictor, Forest)
+        files = replace(detector, runs_onnx=runs_onnx).files() | exports.files
+        card = model_card(detector, self.name, validation, test, notes + exports.notes)
+        files[CARD_FILE] = card.encode()
         for name, content in files.items():
             (folder / name).write_bytes(content)
         return {"trial": self.trial.name, "files": list(files)}

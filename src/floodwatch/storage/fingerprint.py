@@ -18,6 +18,7 @@ _LIBRARIES = {
     "imblearn": "imbalanced-learn",
     "numba": "numba",
     "numpy": "numpy",
+    "onnx": "onnx",
     "pyarrow": "pyarrow",
     "pyswarms": "pyswarms",
     "scipy": "scipy",
@@ -62,4 +63,7 @@ def _library_version(distribution: str) -> str:
 
 def _source_of(module: str) -> str:
     path = _SOURCE_ROOT.joinpath(*module.split("."))
-    return (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text("utf-8")
+    file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+    return "".join(
+        each.read_text("utf-8") for each in (file, *sorted(file.parent.glob("templates/*")))
+    )

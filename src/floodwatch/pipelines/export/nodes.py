@@ -1,5 +1,6 @@
 import logging
 
+from floodwatch.detector.exports.c_model import find_compiler
 from floodwatch.errors import UserError, suggest
 from floodwatch.models.registry import OWN
 from floodwatch.reporting.findings import Findings
@@ -31,7 +32,9 @@ def export_detector(store: Store, findings: Findings) -> dict[str, bytes]:
             name,
         )
         return {}
-    detector = store.ensure(ExportDetector(trial, name, settings.export.false_alarm_rate))
+    detector = store.ensure(
+        ExportDetector(trial, name, settings.export.false_alarm_rate, find_compiler())
+    )
     log.info("Exported %s, of %s.", name, outcome.title)
     return {file: detector.read(file) for file in detector.record["files"]}
 

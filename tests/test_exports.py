@@ -1,0 +1,171 @@
+"""ONNX and C, run against the Python model."""
+
+import csv
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from test_contracts import CLASSES, awkward_rows, settings_of
+
+from floodwatch.detector.exports import checked
+from floodwatch.detector.exports.c_model import FLAGS, CModel, find_compiler
+from floodwatch.detector.exports.c_source import is_dense, to_c
+from floodwatch.detector.exports.onnx_graph import to_onnx
+from floodwatch.detector.onnx_model import OnnxModel
+from floodwatch.features.encoding import fit_encoder
+from floodwatch.features.rows import category_code
+from floodwatch.models.registry import MODELS
+from floodwatch.models.training import Recipe, train_model
+
+TREES = ("bagdt", "compact_bagdt", "tree", "adaboost", "rusboost", "boosted_trees")
+NETWORKS = ("dnn", "mlp", "logistic", "cnn", "cnn_tcn", "transformer")
+SCALERS = ("log", "minmax", "standard", "log_standard", "quantile")
+
+
+def trained(name, noisy=True, **changes):
+    rows = awkward_rows(0)
+    if noisy:  # Equal rows of different classes give leaves of several votes, and ties.
+        rows = rows.take(np.arange(900) % len(rows))
+        rows.targets[-300:] = np.random.default_rng(0).choice([0, 2, 3], 300)
+    recipe = Recipe(MODELS[name], replace(settings_of("model", name), **changes), 16, 0)
+    return train_model(recipe, rows, awkward_rows(1), CLASSES)[0]
+
+
+def hard_rows(model):
+    """Gaps, huge rates, new categories, and values on and beside a forest's thresholds."""
+    random = np.random.default_rng(0)
+    values = np.tile(awkward_rows(2).values, (16, 1))
+    odd = random.random(values.shape) < 0.05
+    values[odd] = random.choice([np.nan, np.inf, -np.inf, 3e38, -3e38, 0, -0.0, 1e-42], odd.sum())
+    if hasattr(model.predictor, "trees"):
+        trees = model.predictor.trees
+        columns = model.encoder.source[
+            (trees.tests[trees.tests > 0] - 1) // 2 % model.encoder.width
+        ]
+        picked = random.integers(len(columns), size=6_000)
+        on = trees.thresholds[picked]
+        with np.errstate(over="ignore"):
+            beside = np.nextafter(on, np.float32(np.inf))
+        values[np.arange(6_000), columns[picked]] = np.where(np.arange(6_000) % 2, on, beside)
+    return values
+
+
+def check(model, rows, least):
+    content, expected = to_onnx(model), model.labels(rows)
+    onnx.checker.check_model(content)
+    assert len(set(expected)) > 1
+    assert (OnnxModel(content).labels(rows) == expected).mean() >= least
+    wanted = model.probabilities(rows)
+    np.testing.assert_allclose(OnnxModel(content).probabilities(rows), wanted, atol=1e-4)
+    if least == 1 or is_dense(model):
+        built = CModel(to_c(model), find_compiler())
+        assert (built.labels(rows) == expected).mean() >= least
+        for row, own in zip(rows[:300], wanted, strict=False):
+            found = np.empty(len(own), np.float32)
+            built.library.floodwatch_probabilities(row.ctypes, found.ctypes)
+            np.testing.assert_allclose(found, own, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", TREES)
+@pytest.mark.parametrize("noisy", [False, True])
+def test_trees_agree_on_every_row(name, noisy):
+    model = trained(name, noisy)
+    check(model, hard_rows(model), 1)
+
+
+@pytest.mark.parametrize("scaler", SCALERS)
+def test_preprocessing_is_inside(scaler):
+    model = trained("bagdt", scaler=scaler)
+    check(model, hard_rows(model), 1)
+
+
+def test_pca_is_inside():
+    rows = awkward_rows(0)
+    encoder = fit_encoder(rows, "log_standard", 16, pca=0.95)
+    projected = rows.of(encoder.transform(rows.values), rows.targets)
+    recipe = Recipe(MODELS["bagdt"], settings_of("model", "bagdt"), 16, 0)
+    inner = train_model(recipe, projected, projected, CLASSES)[0]
+    model = replace(inner, encoder=encoder, columns=rows.columns)
+    check(model, hard_rows(model), 1)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_networks_agree(name):
+    model = trained(name)
+    check(model, hard_rows(model), 0.9999)
+
+
+def written(files, folder):
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+
+
+def test_users_text_stays_text(tmp_path):
+    labels = ('"; exit(1); "', "x", "back\\slash */ ??/", "%s é 洪水1", "#include <x>")
+    model = replace(trained("tree"), classes=labels)
+    assert OnnxModel(to_onnx(model)).classes == labels
+    written(to_c(model), tmp_path)
+    subprocess.run(
+        [find_compiler(), *FLAGS, "example.c", "model.c", "-lm"], cwd=tmp_path, check=True
+    )
+    rows = awkward_rows(2).values
+    rows[:, 4] = np.nan
+    text = "\n".join([",".join("abcdef"), *(",".join(row) for row in rows.astype(str))])
+    run = subprocess.run([tmp_path / "a.out"], input=text, capture_output=True, encoding="utf-8")
+    assert run.stdout.splitlines() == [labels[at] for at in model.labels(rows)]
+
+
+@pytest.mark.parametrize("name", ["compact_bagdt", "boosted_trees", "dnn"])
+def test_it_builds_for_a_cortex_m4_and_allocates_nothing(name, tmp_path):
+    written(to_c(trained(name)), tmp_path)
+    command = [
+        "arm-none-eabi-gcc",
+        "-mcpu=cortex-m4",
+        "-mthumb",
+        *FLAGS,
+        "-pedantic",
+        "-c",
+        "model.c",
+    ]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    symbols = subprocess.check_output(["arm-none-eabi-nm", "model.o"], cwd=tmp_path, text=True)
+    kinds = [line.split()[-2:] for line in symbols.splitlines()]
+    called = {name for kind, name in kinds if kind == "U" and not name.startswith("__")}
+    assert called <= {"memcpy", "memset", "strlen", "expf", "log1p", "copysign", "fabs"}
+    assert {kind.lower() for kind, _ in kinds} <= {"t", "r", "u"}  # Nothing writable.
+
+
+def test_what_is_kept_and_what_the_card_says(monkeypatch):
+    model, rows = trained("tree"), awkward_rows(2).values
+    unchecked = checked.checked_exports(model, rows, None, 0, 0.5)
+    assert "model.c" in unchecked.files and "unchecked" in unchecked.notes[1]
+    assert "642 of 642" in unchecked.notes[0]
+    other = to_onnx(trained("tree", max_depth=1))
+    monkeypatch.setattr(checked, "to_onnx", lambda _: other)
+    wrong = checked.checked_exports(model, rows, find_compiler(), 0, 0.5)
+    assert "model.onnx" not in wrong.files and "not kept" in wrong.notes[0]
+    refused = checked.checked_exports(trained("subspace_knn"), rows, None, 0, 0.5)
+    assert not refused.files and "training rows" in refused.notes[0]
+
+
+def test_a_network_is_exported_and_detects_without_pytorch(study, own, flows, tmp_path):
+    study.run(own.replace("models=tree", "models=mlp,export.model=mlp"), pipeline="export")
+    folder = study.folder / "data/09_detector"
+    command = [sys.executable, "-X", "importtime", "-m", "floodwatch", "detect", "flows.csv"]
+    run = subprocess.run([*command, "--model", folder], capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "onnxruntime" in loaded and "torch" not in loaded
+    labels = [row["label"] for row in csv.DictReader(run.stdout.splitlines())]
+    assert (labels == flows["verdict"]).mean() > 0.7
+    # The C example reads the same table, text column and all.
+    assert "proto" in json.loads((folder / "detector.json").read_bytes())["categories"]
+    subprocess.run([find_compiler(), *FLAGS, "example.c", "model.c", "-lm"], cwd=folder, check=True)
+    table = flows.assign(proto=flows["proto"].str.upper()).to_csv(index=False)
+    printed = subprocess.check_output([folder / "a.out"], input=table, text=True).split()
+    model = OnnxModel((folder / "model.onnx").read_bytes())
+    rows = flows.assign(proto=flows["proto"].map(category_code))[list(model.columns)].to_numpy()
+    assert printed == [model.classes[at] for at in model.labels(rows)]
