@@ -3,13 +3,12 @@ data:
   simulated_rows: 6000
   max_rows: 6000
 
-task: [ddos12]
+task: [all]
 
 pipeline:
   gan_augment: {seeds: 2}
 
 balancer:
-  growth: {rare_share: 0.1}
   gan: &brief {epochs: 10}
   wgan_gp: {epochs: 5}
   pgan: *brief
