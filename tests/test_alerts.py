@@ -133,3 +133,13 @@ def test_a_baseline_quiets_what_it_saw_and_no_more(flood):
 def test_a_threshold_keeps_its_false_alarm_rate():
     hostile = np.random.default_rng(0).random(5_000)
     assert 0.009 < (hostile > threshold_for(hostile, 0.01)).mean() <= 0.01
+
+
+@pytest.mark.parametrize(("senders", "sprays"), [(1, True), (200, False)])
+def test_udp_floods_from_fixed_sockets_are_found(flood, senders, sprays):
+    random, packets = np.random.default_rng(0), flood[flood["hostile"] > 0].copy()
+    sender = random.integers(senders, size=len(packets))
+    packets["source"], packets["source_port"] = 0x2D000001 + 7_919 * sender, 40_000 + 13 * sender
+    packets["target_port"] = random.integers(1, 65_536, len(packets)) if sprays else 80
+    packets["protocol"], packets["header"], packets["flags"], packets["payload"] = 17, 8, 0, 700
+    assert targets_in(packets) == ["192.168.1.10"]

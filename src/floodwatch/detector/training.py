@@ -14,7 +14,7 @@ from floodwatch.traffic.simulator.sieges import BENIGN, FLOODS, simulate_sieges
 
 _CLASSES = (BENIGN, *FLOODS)
 # Each seed's scenes are new networks, so no scene is in two parts.
-_SEEDS, _SCENES = {"training": range(6), "validation": [6], "test": [7]}, 4_000
+_SEEDS, _SCENES = {"training": range(10), "validation": [10], "test": [11]}, 4_000
 _FALSE_ALARM_RATE = 0.005  # Of single windows; an alert needs several in a row.
 
 

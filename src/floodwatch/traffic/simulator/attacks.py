@@ -92,6 +92,27 @@ def udp_flood(span: Span, rate: float) -> np.ndarray:
     return join(sent, _answers(span, sent[::10], victim, ICMP, payload=28, flags=UNREACHABLE))
 
 
+def udp_socket_flood(span: Span, rate: float) -> np.ndarray:
+    """Each sender keeps one socket. A few must spray ports, or they would be honest streams."""
+    times, victim, sprays = span.arrivals(rate), span.victim(), span.pick(True, False)
+    bots = span.remote_hosts(int(span.between(1, 300) if sprays else span.between(60, 5_000)))
+    chosen = span.random.integers(len(bots.address), size=len(times))
+    every_port = span.random.integers(1, 65_536, len(times)), 1 + np.arange(len(times)) % 65_535
+    aimed = span.pick(*every_port) if sprays else span.pick(0, 80, 443, 27015, span.ports())
+    own = span.pick(
+        span.ports(len(bots.address)), span.random.integers(1_024, 65_536, len(bots.address))
+    )
+    sent = packets(
+        times,
+        Host(bots.address[chosen], bots.ttl[chosen]),
+        victim,
+        UDP,
+        ports=(own[chosen], aimed),
+        payload=span.pick(0, 1, 512, 1_024, int(span.between(300, 1_472))),
+    )
+    return join(sent, _answers(span, sent[::10], victim, ICMP, payload=28, flags=UNREACHABLE))
+
+
 def icmp_flood(span: Span, rate: float) -> np.ndarray:
     times, victim, payload = span.arrivals(rate), span.victim(), span.pick(0, 0, 56, 512, 1400)
     sent = packets(
@@ -112,6 +133,8 @@ def fragment_flood(span: Span, rate: float, protocol: int) -> np.ndarray:
 def amplification(span: Span, rate: float) -> np.ndarray:
     """Servers answer small requests that were forged in the victim's name with large replies."""
     port, least, most = span.pick(*_AMPLIFIERS)
+    # New amplifiers turn up every year, on any port.
+    port = span.pick(port, port, port, int(span.random.integers(1_024, 65_536)))
     sizes = span.random.integers(least, most, span.pick(1, 3, 20, 200))
     # Servers that have been patched answer too, with a short refusal.
     refusals = span.random.random(len(sizes)) < span.pick(0, 0, 0.3, 0.7) * (port != 53)
@@ -182,6 +205,14 @@ def tcp_reflection(span: Span, rate: float) -> np.ndarray:
     return join(sent, _answers(span, sent, victim, TCP, flags=RST))
 
 
+def icmp_reflection(span: Span, rate: float) -> np.ndarray:
+    """Hosts answer pings that were forged in the victim's name."""
+    times, hosts = span.arrivals(rate), span.remote_hosts(int(span.between(30, 20_000)))
+    chosen = span.random.integers(len(hosts.address), size=len(times))
+    sender = Host(hosts.address[chosen], hosts.ttl[chosen])
+    return packets(times, sender, span.victim(), ICMP, payload=span.pick(0, 56, 512, 1_400))
+
+
 def icmp_error_flood(span: Span, rate: float) -> np.ndarray:
     """Errors that forged packets provoked, or that are forged themselves. Each quotes a header."""
     times = span.arrivals(rate)
@@ -201,7 +232,7 @@ def tunnel_flood(span: Span, rate: float) -> np.ndarray:
         Host(botnet.address[chosen], botnet.ttl[chosen]),
         span.victim(),
         GRE,
-        payload=span.pick(60, 544, 1_200),
+        payload=span.pick(0, 60, 544, 1_200),
     )
 
 

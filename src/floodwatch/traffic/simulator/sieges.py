@@ -26,9 +26,14 @@ FLOODS: dict[str, tuple[Make, ...]] = {
         for flags in (0, RST, FIN, RST | FIN, RST | ACK, FIN | PSH, SYN | FIN)
     ),
     "tcp_reflection": (attacks.tcp_reflection,),
-    "udp_flood": (attacks.udp_flood,),
+    "udp_flood": (attacks.udp_flood, attacks.udp_socket_flood),
     "udp_amplification": (attacks.amplification,),
-    "icmp_flood": (attacks.icmp_flood, attacks.icmp_flood, attacks.icmp_error_flood),
+    "icmp_flood": (
+        attacks.icmp_flood,
+        attacks.icmp_flood,
+        attacks.icmp_error_flood,
+        attacks.icmp_reflection,
+    ),
     "fragment_flood": tuple(
         partial(attacks.fragment_flood, protocol=protocol) for protocol in (UDP, UDP, TCP, ICMP)
     ),
