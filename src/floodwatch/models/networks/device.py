@@ -113,6 +113,8 @@ class _Graphed:
                 str(error).split("\n")[0],
             )
             return self._step
+        # A capture resets the random state on a stream of its own, which a replay must not overtake.
+        torch.cuda.synchronize()
         return graph.replay
 
 
