@@ -1,7 +1,7 @@
 # Small budgets, to see everything work in a few minutes.
 data:
   simulated_rows: 6000
-  max_rows: 6000
+  max_rows: 6100
 
 task: [all]
 

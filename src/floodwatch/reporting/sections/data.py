@@ -97,6 +97,10 @@ def leak_section(table: Artifact, findings: Findings) -> Section | None:
         f"no model can pass an accuracy of {record['accuracy_ceiling']:.2%} "
         f"({record['with_repeats']['accuracy_ceiling']:.2%} with the repeats)."
     )
+    if not record["conflicting_rows"]:
+        repeats = (
+            f"{record['rows_left_out']['repeated']:,} rows repeated another and were left out."
+        )
     return section(
         "Leaks",
         Text(repeats),
