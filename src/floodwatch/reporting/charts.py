@@ -23,6 +23,12 @@ def axis(title: str, log: bool = False, **more: Any) -> dict[str, Any]:
     return {"title": {"text": title}, "automargin": True} | scale | more
 
 
+def needs_log(values: Iterable[float]) -> bool:
+    """Over a narrow range a logarithmic axis shows no tick, and makes small gaps look large."""
+    positive = [value for value in values if value > 0]
+    return bool(positive) and max(positive) > 10 * min(positive)
+
+
 def _names_axis(**more: Any) -> dict[str, Any]:
     return {"type": "category", "automargin": True, "dtick": 1, "tickfont": {"size": 11}} | more
 

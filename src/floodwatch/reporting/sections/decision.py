@@ -104,7 +104,10 @@ def tradeoff_section(advice: Recommendation) -> Section | None:
             str(name): (own[column], own["validation_macro_f1"]) for name, own in figures.iterrows()
         }
         title = _AXES[cost] + (f", {figures['energy_source'].iloc[0]}" if cost == "joules" else "")
-        axes = charts.axis(title, log=True), charts.axis("Validation macro-F1")
+        axes = (
+            charts.axis(title, charts.needs_log(figures[column].dropna())),
+            charts.axis("Validation macro-F1"),
+        )
         blocks.append(charts.front(f"Score against {cost}", where, front, advice.chosen, *axes))
     merits = _merits(figures, costs)
     leading = list(dict.fromkeys(filter(None, [advice.chosen, *front])))[:_ON_RADAR]

@@ -70,7 +70,7 @@ def speed_figures(results: pd.DataFrame) -> list[charts.Figure]:
             title,
             {unit: {name: own[column].mean() for name, own in ranked(results).items()}},
             unit,
-            log=True,
+            log=charts.needs_log(results[column].dropna()),
         )
         for title, (column, unit) in columns.items()
     ]
