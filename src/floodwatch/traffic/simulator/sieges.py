@@ -43,9 +43,10 @@ _SCENE_PACKETS, _WINDOWS_PER_SCENE = 1_500, 6
 _LEAST_HOSTILE_SHARE = 0.12
 
 
-def flood(span: Span, name: str, rate: float) -> np.ndarray:
-    """The flood and the victim's answers. Only what is aimed at the victim is hostile."""
-    packets = span.pick(*FLOODS[name])(span, rate)
+def flood(span: Span, name: str, rate: float, usual: bool = False) -> np.ndarray:
+    """The flood, in any form or its `usual` one, and the victim's answers, which are not hostile."""
+    make = span.pick(*FLOODS[name])
+    packets = (FLOODS[name][0] if usual else make)(span, rate)
     packets["hostile"] = packets["target"] == span.victim().address
     return packets
 
@@ -117,7 +118,8 @@ def home_network(seconds: int, name: str | None, rate: float, seed: int) -> Iter
             housekeeping(span, 10)
         ]
         if name and seconds // 3 <= second < max(2 * seconds // 3, seconds // 3 + 1):
-            parts.append(flood(Span(np.random.default_rng([seed, second]), 1, VICTIM), name, rate))
+            attackers = Span(np.random.default_rng([seed, second]), 1, VICTIM)
+            parts.append(flood(attackers, name, rate, usual=True))
         packets = join(*parts)
         packets = packets[packets["time"] < 1]
         packets["time"] += _START + second
