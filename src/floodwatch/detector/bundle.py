@@ -17,7 +17,8 @@ from floodwatch.traffic.columns import COLUMNS_BY
 
 FORMAT = 1
 SETTINGS_FILE, CARD_FILE = "detector.json", "model_card.md"
-_EXPORTED = (ONNX_FILE, "model.c", "model.h", "example.c")
+HEADER_FILE, SOURCE_FILE = "model.h", "model.c"
+C_FILES = (HEADER_FILE, SOURCE_FILE, "example.c")
 DEFAULT_FOLDER = Path(__file__).with_name("default")
 
 
@@ -127,14 +128,14 @@ def save_adapted(detector: Detector, source: Path | None, folder: Path, captures
         CARD_FILE: files.get(CARD_FILE, b"") + note.encode(),
         SETTINGS_FILE: detector.settings(),
     }
-    if header := files.get("model.h"):
+    if header := files.get(HEADER_FILE):
         line = f"#define FLOODWATCH_THRESHOLD {detector.threshold}".encode()
-        files["model.h"] = re.sub(rb"#define FLOODWATCH_THRESHOLD .*", line, header)
+        files[HEADER_FILE] = re.sub(rb"#define FLOODWATCH_THRESHOLD .*", line, header)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
             (folder / name).write_bytes(content)
-        for stale in _EXPORTED:
+        for stale in (ONNX_FILE, *C_FILES):
             if stale not in files:  # It is of the model that was here before.
                 (folder / stale).unlink(missing_ok=True)
     except OSError as error:

@@ -13,6 +13,7 @@ from floodwatch.detector.card import model_card
 from floodwatch.detector.onnx_model import ONNX_FILE
 from floodwatch.evaluation.splits import TEST, VALIDATION
 from floodwatch.features.matrix import to_matrix
+from floodwatch.models.model import Model
 from floodwatch.models.trees.forest import Forest
 from floodwatch.sources.layout import Role
 from floodwatch.sources.layouts import LAYOUTS
@@ -78,7 +79,8 @@ class ExportDetector(Step):
         notes += ["**Leaking columns were kept, so these scores will not hold.**"] * about[
             "leaks_kept"
         ]
-        model, held_out = load_model(self.trial), np.vstack([test.values, validation.values])
+        model, held_out = detector.model, np.vstack([test.values, validation.values])
+        assert isinstance(model, Model)
         exports = checked_exports(
             model, held_out, self.compiler, detector.benign, detector.threshold
         )

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from floodwatch.detector.exports.c_source import SOURCE_FILE
+from floodwatch.detector.bundle import SOURCE_FILE
 
 FLAGS = ("-std=c99", "-Wall", "-Wextra", "-Werror", "-O2")
 _LOOP = """

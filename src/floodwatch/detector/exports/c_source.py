@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from floodwatch.detector.bundle import C_FILES
 from floodwatch.detector.exports.nested import Leaf, Split, nested_trees
 from floodwatch.models.model import Model
 from floodwatch.models.trees.forest import Forest
 
-HEADER_FILE, SOURCE_FILE, EXAMPLE_FILE = "model.h", "model.c", "example.c"
 _WHOLE_STEPS = 256  # Weights that are multiples of one over this are summed as integers.
 
 
@@ -28,7 +28,7 @@ def to_c(model: Model, benign: int | None = None, threshold: float = 0.5) -> dic
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals.update(table=_table, np=np)
+    templates.globals.update(table=_table)
     templates.filters["literal"] = _text
     predictor, encoder = model.predictor, model.encoder
     is_text = np.isin(np.arange(len(model.columns)), encoder.source[~np.isnan(encoder.category)])
@@ -36,8 +36,7 @@ def to_c(model: Model, benign: int | None = None, threshold: float = 0.5) -> dic
     facts |= {"benign": -1 if benign is None else benign, "threshold": float(threshold)}
     facts |= _forest(predictor) if isinstance(predictor, Forest) else _dense(predictor)
     return {
-        name: templates.get_template(f"{name}.jinja").render(facts).encode()
-        for name in (HEADER_FILE, SOURCE_FILE, EXAMPLE_FILE)
+        name: templates.get_template(f"{name}.jinja").render(facts).encode() for name in C_FILES
     }
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from floodwatch.detector.bundle import SOURCE_FILE
 from floodwatch.detector.exports.c_model import CModel
-from floodwatch.detector.exports.c_source import SOURCE_FILE, is_dense, to_c
+from floodwatch.detector.exports.c_source import is_dense, to_c
 from floodwatch.detector.exports.onnx_graph import to_onnx
 from floodwatch.detector.onnx_model import ONNX_FILE, OnnxModel
 from floodwatch.models.model import Model

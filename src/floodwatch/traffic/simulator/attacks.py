@@ -40,6 +40,13 @@ def _bots(span: Span, count: int) -> Host:
     return Host(addresses, botnet.ttl[senders % span.pick(1, 8, 5_000)], header)
 
 
+def _crowd(span: Span, count: int, least: int, most: int) -> Host:
+    """The sender of each packet, from between `least` and `most` hosts outside."""
+    hosts = span.remote_hosts(int(span.between(least, most)))
+    chosen = span.random.integers(len(hosts.address), size=count)
+    return Host(hosts.address[chosen], hosts.ttl[chosen])
+
+
 def _source_ports(span: Span, count: int) -> Any:
     """Tools draw them at random, or count them up."""
     drawn = span.random.integers(1, 65_536, count)
@@ -187,9 +194,8 @@ _AMPLIFIERS = (
 def tcp_reflection(span: Span, rate: float) -> np.ndarray:
     """Servers answer forged SYNs, and repeat themselves when the victim stays silent."""
     times, victim = span.arrivals(rate), span.victim()
-    servers = span.remote_hosts(int(span.between(20, 50_000)))
-    chosen = span.random.integers(len(servers.address), size=len(times))
-    sender = Host(servers.address[chosen], servers.ttl[chosen], span.pick(20, 24, 24, 40))
+    servers = _crowd(span, len(times), 20, 50_000)
+    sender = Host(servers.address, servers.ttl, span.pick(20, 24, 24, 40))
     services = span.random.choice(
         span.pick([80], [443], [80, 443], [80, 443, 22, 25, 179, 8080]), len(times)
     )
@@ -207,9 +213,8 @@ def tcp_reflection(span: Span, rate: float) -> np.ndarray:
 
 def icmp_reflection(span: Span, rate: float) -> np.ndarray:
     """Hosts answer pings that were forged in the victim's name."""
-    times, hosts = span.arrivals(rate), span.remote_hosts(int(span.between(30, 20_000)))
-    chosen = span.random.integers(len(hosts.address), size=len(times))
-    sender = Host(hosts.address[chosen], hosts.ttl[chosen])
+    times = span.arrivals(rate)
+    sender = _crowd(span, len(times), 30, 20_000)
     return packets(times, sender, span.victim(), ICMP, payload=span.pick(0, 56, 512, 1_400))
 
 
@@ -225,15 +230,8 @@ def icmp_error_flood(span: Span, rate: float) -> np.ndarray:
 def tunnel_flood(span: Span, rate: float) -> np.ndarray:
     """GRE from many senders, as Mirai makes. From one, it would be an honest tunnel."""
     times = span.arrivals(rate)
-    botnet = span.remote_hosts(int(span.between(20, 5_000)))
-    chosen = span.random.integers(len(botnet.address), size=len(times))
-    return packets(
-        times,
-        Host(botnet.address[chosen], botnet.ttl[chosen]),
-        span.victim(),
-        GRE,
-        payload=span.pick(0, 60, 544, 1_200),
-    )
+    botnet = _crowd(span, len(times), 20, 5_000)
+    return packets(times, botnet, span.victim(), GRE, payload=span.pick(0, 60, 544, 1_200))
 
 
 def http_flood(span: Span, rate: float) -> np.ndarray:
