@@ -10,15 +10,17 @@ from joblib import cpu_count
 
 from floodwatch.balancing.interface import Imbalanced
 from floodwatch.balancing.simple import weigh
+from floodwatch.compute.crew import Crew
 from floodwatch.config.defaults import default_section
 from floodwatch.evaluation.scores import macro_f1
 from floodwatch.evaluation.splits import TEST, TRAINING, VALIDATION
 from floodwatch.models.registry import MODELS
 from floodwatch.models.training import Recipe, train_model
 from floodwatch.steps.audits import AuditFold, audited_rows
-from floodwatch.steps.balances import flows_of
-from floodwatch.steps.folds import SplitTable, load_table, rows_of
+from floodwatch.steps.balances import flow_columns, flows_of
+from floodwatch.steps.folds import SplitTable, rows_of
 from floodwatch.steps.ingest import ingest_files
+from floodwatch.steps.stored_rows import load_rows
 from floodwatch.steps.tables import GROUP, PrepareTable
 from floodwatch.storage.store import Store
 
@@ -39,7 +41,7 @@ def scratch():
 
 def audit_of(task, dataset, number=0, seed=0):
     store, data = Store(scratch().name), default_section("data")
-    ingested = ingest_files(store, dataset, str(DATA / FILES[dataset]), data, cores=1)
+    ingested = ingest_files(store, dataset, str(DATA / FILES[dataset]), data, Crew(cores=1))
     table = store.ensure(PrepareTable.of(ingested, task, data, default_section("features")))
     split = store.ensure(SplitTable(table, default_section("split", method="folds"), seed, number))
     return store.ensure(AuditFold(split, enabled=False))  # These layouts declare every column.
@@ -55,8 +57,9 @@ def fold(task, dataset="CICIoT2023", number=0, seed=0):
 def table_rows(task, dataset):
     """All leak-free rows, their addresses and times, their groups, and the classes' names."""
     table = audit_of(task, dataset).linked("fold").linked("table")
-    rows = load_table(table)
-    flows, groups = flows_of(rows, table.record), rows[GROUP].to_numpy()
+    rows = load_rows(table)
+    names = flow_columns(table.record)
+    flows, groups = flows_of(rows.select(names)) if names else None, rows[GROUP].to_numpy()
     return rows_of(rows, table.record["inputs"]), flows, groups, list(table.record["classes"])
 
 

@@ -26,11 +26,14 @@ def types_of(path, number, text):
 def with_floodwatch(folder, output):
     from joblib import cpu_count
 
+    from floodwatch.compute.crew import Crew
     from floodwatch.config.defaults import default_section
     from floodwatch.steps.ingest import ingest_files
     from floodwatch.storage.store import Store
 
-    ingest_files(Store(str(output)), "flows", str(folder), default_section("data"), cpu_count())
+    ingest_files(
+        Store(str(output)), "flows", str(folder), default_section("data"), Crew(cpu_count())
+    )
 
 
 def with_pandas(folder, output):

@@ -9,6 +9,7 @@ from kedro.framework.session import KedroSession
 from kedro.framework.startup import bootstrap_project
 from omegaconf import OmegaConf
 
+from floodwatch.compute.crew import Crew
 from floodwatch.config.defaults import default_section
 from floodwatch.config.study import create_study
 from floodwatch.steps.batches import Batches
@@ -43,8 +44,11 @@ class Study:
 
     def __init__(self, folder):
         self.folder = folder
-        self.store = Store(str(folder / "data/store"))
         create_study(folder)
+
+    @property
+    def store(self):
+        return Store(str(self.folder / "data/store"))
 
     def run(self, params="", pipeline="ensemble", env=None, **options):
         bootstrap_project(self.folder)
@@ -78,7 +82,7 @@ class Study:
         return {
             shelf: shelves.count(shelf)
             for shelf in shelves
-            if shelf not in ("machines", "predictions", "detectors")
+            if shelf not in ("surveys", "machines", "predictions", "detectors")
         }
 
 
@@ -97,7 +101,9 @@ def read(tmp_path):
 
     def ingest(path, **settings):
         data = default_section("data", **settings)
-        dataset = ingest_files(Store(str(tmp_path / "store")), "flows", str(path), data, cores=2)
+        dataset = ingest_files(
+            Store(str(tmp_path / "store")), "flows", str(path), data, Crew(cores=2)
+        )
         batches = Batches(dataset, merge_windows=False)
         rows = pd.concat([table.to_pandas() for table in batches.read()], ignore_index=True)
         rows["label"] = [batches.labels[index].name for index in rows.pop("__label__")]

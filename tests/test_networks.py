@@ -118,7 +118,10 @@ def test_it_stops_early_and_keeps_the_best_weights(training):
 def test_a_killed_training_resumes_to_the_same_weights(training, tmp_path, monkeypatch):
     unbroken = learn_dense(training, small()).predictor.to_stored()[0]
     monkeypatch.setattr(checkpoint, "_SECONDS_BETWEEN", 0)
-    training, run_epoch = replace(training, checkpoint=tmp_path), trainer.Trainer.run_epoch
+    training, run_epoch = (
+        replace(training, checkpoint=tmp_path / "checkpoint"),
+        trainer.Trainer.run_epoch,
+    )
 
     def dies_in_the_fourth(self, history, advance):
         if len(history) == 3:

@@ -11,7 +11,8 @@ from floodwatch.evaluation.splits import TEST
 from floodwatch.features.encoding import fit_encoder
 from floodwatch.features.selection.registry import SELECTORS
 from floodwatch.models.registry import MODELS
-from floodwatch.steps.folds import PARTS_FILE, _load_table, load_table, rows_of
+from floodwatch.steps.folds import PARTS_FILE, rows_of
+from floodwatch.steps.stored_rows import load_rows
 from floodwatch.steps.trials import PREDICTIONS_FILE
 from floodwatch.storage.store import Artifact
 
@@ -32,7 +33,14 @@ def spoil_test_rows(study):
         f"{table.path}/rows.parquet",
     )
     for name in study.stored():
-        if name.partition("/")[0] not in ("profiles", "parts", "datasets", "tables", "folds"):
+        if name.partition("/")[0] not in (
+            "surveys",
+            "profiles",
+            "parts",
+            "datasets",
+            "tables",
+            "folds",
+        ):
             Artifact(study.store, name).remove()
 
 
@@ -62,7 +70,6 @@ def before_and_after(study, flows, own, choices):
     for spoil in (False, True):
         if spoil:
             spoil_test_rows(study)
-        _load_table.cache_clear()
         for choice in choices:
             study.run(
                 f"{own},{SMALL},split.method=holdout,seeds=1,model.tree.scaler=standard,{choice}",
@@ -86,7 +93,7 @@ def test_nothing_fitted_depends_on_test_rows(study, flows, own):
 def test_that_test_fails_if_a_scaler_is_fitted_on_all_rows(study, flows, own, monkeypatch):
     def fit_on_all_rows(rows, *settings):
         (table,) = study.store.shelved("tables")
-        return fit_encoder(rows_of(load_table(table), rows.columns), *settings)
+        return fit_encoder(rows_of(load_rows(table), rows.columns), *settings)
 
     monkeypatch.setattr("floodwatch.models.training.fit_encoder", fit_on_all_rows)
     before, after = before_and_after(study, flows, own, ["models=tree"])
@@ -100,7 +107,7 @@ def test_no_test_row_has_a_twin_in_training(study, real_data, keep_leaks):
     study.run(f"data.path={path},features.keep_leaks={keep_leaks},selectors=all", "preprocess")
     for fold in study.store.shelved("folds"):
         table = fold.linked("table")
-        rows = load_table(table).to_pandas()[table.record["grouped_by"]]
+        rows = load_rows(table).to_pandas()[table.record["grouped_by"]]
         is_test = fold.arrays(PARTS_FILE)["parts"] == TEST
         assert not {"src_port", "ts", "src_ip"} & set(rows)
         assert rows[is_test].merge(rows[~is_test]).empty

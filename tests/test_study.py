@@ -88,7 +88,7 @@ def test_an_earlier_version_can_be_reported_again(study, own):
 def test_workers_give_the_same_scores(study, own, tmp_path, monkeypatch):
     own += ",balancers=none+smote"
     alone = study.run(own).results
-    monkeypatch.setattr("floodwatch.steps.jobs._worth_workers", lambda *_: True)
+    monkeypatch.setattr("floodwatch.compute.crew._worth_workers", lambda *_: True)
     shared = type(study)(tmp_path / "shared").run(f"{own},cores=2").results
     assert shared["macro_f1"].tolist() == alone["macro_f1"].tolist()
 

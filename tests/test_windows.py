@@ -64,6 +64,11 @@ def test_windows_follow_the_specification(attack):
     np.testing.assert_allclose(link_windows(packets, 10), expected, rtol=1e-7, atol=1e-9)
 
 
+def merged_in_batches(table):
+    """Of seven rows, so that every window spans two of them."""
+    return pa.concat_tables(merge_windows(map(pa.table, table.to_batches(7))))
+
+
 def as_table(rows, lines=None):
     columns = dict(zip(LINK_COLUMNS, rows.T.astype(np.float32), strict=True))
     return pa.table(columns | {"__line__": np.arange(len(rows)) if lines is None else lines})
@@ -72,7 +77,7 @@ def as_table(rows, lines=None):
 @pytest.mark.parametrize("attack", [None, *ATTACKS])
 def test_ten_short_windows_merge_into_one_long_one(attack):
     packets = scene(attack)
-    merged = merge_windows(as_table(link_windows(packets, 10))).to_pandas()
+    merged = merged_in_batches(as_table(link_windows(packets, 10))).to_pandas()
     direct = as_table(link_windows(packets[: len(packets) // 100 * 100], 100)).to_pandas()
     assert len(direct) >= 4
     names = [name for name in LINK_COLUMNS if name != "Protocol Type"]
@@ -82,9 +87,9 @@ def test_ten_short_windows_merge_into_one_long_one(attack):
 def test_a_merge_never_crosses_the_end_of_a_piece_or_a_dropped_row():
     packets = scene(None)
     rows = np.vstack([link_windows(packets[:153], 10), link_windows(packets[:250], 10)])
-    assert merge_windows(as_table(rows))["__line__"].to_pylist() == [0, 16, 26]
+    assert merged_in_batches(as_table(rows))["__line__"].to_pylist() == [0, 16, 26]
     lines = np.arange(41) + (np.arange(41) >= 20)
-    assert merge_windows(as_table(rows, lines))["__line__"].to_pylist() == [0, 21, 31]
+    assert merged_in_batches(as_table(rows, lines))["__line__"].to_pylist() == [0, 21, 31]
 
 
 def test_the_simulation_is_seeded_and_has_three_rare_classes():

@@ -2,6 +2,7 @@
 # a versioned manifest of them, which loads as a list of lazy handles.
 _store: &store
   path: ${globals:root}/store
+  credentials: stores
 
 _manifest: &manifest
   type: floodwatch.pipelines.datasets.ManifestDataset
@@ -11,6 +12,7 @@ _manifest: &manifest
 _files: &files
   type: floodwatch.pipelines.datasets.FilesDataset
   path: ${globals:root}/08_reporting
+  credentials: stores
   metadata: {kedro-viz: {layer: reporting}}
 
 store:
@@ -123,6 +125,7 @@ augmented_files:
 results:
   type: floodwatch.pipelines.datasets.SpreadsheetDataset
   filepath: ${globals:root}/08_reporting/results.csv
+  credentials: stores
   metadata: {kedro-viz: {layer: reporting}}
 
 report:
@@ -132,10 +135,13 @@ report:
 detector:
   type: floodwatch.pipelines.datasets.FilesDataset
   path: ${globals:root}/09_detector
+  credentials: stores
+  marker: detector.json
   owns: [detector.json, model.*, model_card.md, example.c]
   metadata: {kedro-viz: {layer: detector}}
 
 score_figure:
   type: floodwatch.pipelines.datasets.FigureDataset
   filepath: ${globals:root}/08_reporting/scores.json
+  credentials: stores
   metadata: {kedro-viz: {layer: reporting}}

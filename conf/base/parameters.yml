@@ -2,7 +2,7 @@
 # On the command line, join a list with +, as in `models=bagdt+tree`.
 
 data:
-  path: null              # Tables or captures: a file, folder or glob. With none: `datasets`, else simulated traffic.
+  path: null              # Tables or captures: a file, folder, glob or URL. With none: `datasets`, else simulated traffic.
   label: null             # The label column of a table of your own.
   benign: null            # The label that means benign, if it is not benign, normal or 0.
   roles: {}               # Column to feature, category, label, address, port, clock or identifier.
@@ -15,6 +15,7 @@ data:
   min_class_rows: 10      # A class with fewer distinct rows is set aside.
   max_rows: 1000000       # A seeded sample that keeps rare classes. null keeps all rows.
   sampling: natural       # The sample keeps the classes' proportions, or is `balanced`.
+  score_rest: false       # Also score each trial on the rows that the sample left out.
   unseen_attacks: []      # Labels or categories to hold out of training, and then try to catch.
   second_path: null       # Another table of the same layout to score the models on.
   simulated_rows: 30000
@@ -44,6 +45,8 @@ selectors: null
 seeds: null               # How many: seeds run from 0.
 device: auto              # Networks train on a GPU if there is one. Or cpu, or cuda.
 cores: null               # All that this process may use.
+memory_gb: null           # Bounds reading, sampling and the jobs that run at once. null is 3/4 of the machine's.
+cluster: null             # A Dask scheduler to run the jobs, such as tcp://10.0.0.5:8786.
 
 pipeline:
   ensemble:

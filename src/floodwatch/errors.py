@@ -1,5 +1,6 @@
 """The error for mistakes that the user can mend."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -10,6 +11,14 @@ class UserError(click.ClickException):
     """Names the file, line or setting and what to do. It prints without a traceback."""
 
     exit_code = 2
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
+
+
+def without_secrets(text: str) -> str:
+    """The text less any password or token in a URL."""
+    return re.sub(r"(://\S*?)\?\S+=\S+", r"\1", re.sub(r"://[^/\s]*@", "://", text))
 
 
 def name_some(names: Iterable[object], most: int = 8) -> str:

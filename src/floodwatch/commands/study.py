@@ -1,4 +1,4 @@
-"""Commands that make and size up a study."""
+"""Commands that make, size up and prune a study."""
 
 from pathlib import Path
 
@@ -33,3 +33,40 @@ def plan(pipeline: str | None, env: str | None, params: str) -> None:
     from floodwatch.pipelines.planning import plan_run
 
     click.echo(f"\n{plan_run(pipeline, env, params)}")
+
+
+@click.command()
+@click.option(
+    "--keep",
+    type=click.IntRange(min=1),
+    default=1,
+    show_default=True,
+    help="How many of the latest versions of each output stay.",
+)
+@click.option(
+    "--other-trials",
+    is_flag=True,
+    help="Also remove the trials that no kept report shows: those of other data, settings or "
+    "code, and those of a run that did not end.",
+)
+@click.option("--dry-run", "-n", is_flag=True, help="Only say what would be removed.")
+@click.option("--env", "-e", help="An environment, if it has a `root` of its own.")
+def clean(keep: int, other_trials: bool, dry_run: bool, env: str | None) -> None:
+    """Prune a study's old versions, and what only they needed.
+
+    Run it in a study. Every finished trial stays, with all that it was made from, unless you give
+    --other-trials. Your inputs, the report and the detector are never touched.
+    """
+    from floodwatch.pipelines.cleaning import clean_study
+
+    done = clean_study(env, keep, other_trials, dry_run)
+    click.echo(
+        f"{'Would remove' if dry_run else 'Removed'} {done.versions:,} old versions and "
+        f"{done.artifacts:,} stored steps: {done.freed_bytes / 1e6:,.1f} MB. "
+        f"{done.kept_bytes / 1e6:,.1f} MB stay."
+    )
+    if done.other_trials:
+        click.echo(
+            f"{done.other_trials:,} trials stay that no kept report shows. "
+            "--other-trials removes them."
+        )

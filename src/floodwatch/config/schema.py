@@ -28,6 +28,7 @@ class Data:
     merge_windows: bool
     windows: Literal["target", "link"]
     sampling: Literal["natural", "balanced"]
+    score_rest: bool
     second_path: str | None
     unseen_attacks: list[str]
     max_bad_share: float = within(ge=0, le=1)
@@ -370,6 +371,7 @@ class Settings:
     recommend: Recommend
     export: Export
     predictions: Literal["recommended", "all", "none"]
+    cluster: str | None
     paper: Literal["deep", "ensemble", "gan"] | None
     task: list[Task] = within(min_length=1)
     models: list[str] | None = within(min_length=1)
@@ -377,3 +379,4 @@ class Settings:
     selectors: list[str] | None = within(min_length=1)
     seeds: int | None = within(ge=1, le=100)
     cores: int | None = within(ge=1)
+    memory_gb: float | None = within(ge=0.5)

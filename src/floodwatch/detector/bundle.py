@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from floodwatch.detector.onnx_model import ONNX_FILE, OnnxModel
 from floodwatch.errors import UserError, check_format, name_some
 from floodwatch.models.model import MODEL_FILE, Model
+from floodwatch.storage.local import replace_files
 from floodwatch.traffic.columns import COLUMNS_BY
 
 FORMAT = 1
@@ -132,9 +133,7 @@ def save_adapted(detector: Detector, source: Path | None, folder: Path, captures
         line = f"#define FLOODWATCH_THRESHOLD {detector.threshold}".encode()
         files[HEADER_FILE] = re.sub(rb"#define FLOODWATCH_THRESHOLD .*", line, header)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in files.items():
-            (folder / name).write_bytes(content)
+        replace_files({folder / name: each for name, each in files.items()}, folder / SETTINGS_FILE)
         for stale in (ONNX_FILE, *C_FILES):
             if stale not in files:  # It is of the model that was here before.
                 (folder / stale).unlink(missing_ok=True)

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
-import fsspec
 import numpy as np
 import pandas as pd
 import psutil
@@ -19,7 +18,8 @@ from floodwatch.energy.pricing import CALIBRATION_FORMAT, Calibration
 from floodwatch.energy.recorder import Recorder
 from floodwatch.errors import UserError
 from floodwatch.progress import progress_bar
-from floodwatch.storage.files import to_json, write_whole
+from floodwatch.storage.files import to_json
+from floodwatch.storage.local import replace_files
 
 LOADS = ("cpu_percent", "gpu_percent", "memory_percent")
 # Out of order, so that a machine that warms up does not pass for one that works harder.
@@ -120,4 +120,4 @@ def fit_power_model(readings: pd.DataFrame, against: str) -> Calibration:
 
 def save_calibration(calibration: Calibration, path: Path) -> None:
     content = to_json({"format": CALIBRATION_FORMAT} | asdict(calibration))
-    write_whole(fsspec.filesystem("file"), str(path), content)
+    replace_files({path: content})

@@ -28,11 +28,13 @@ def macro_f1(truth: np.ndarray, predicted: np.ndarray, class_count: int) -> floa
     return label_scores(confusion_matrix(truth, predicted, class_count), None)["macro_f1"]
 
 
-def label_scores(confusion: np.ndarray, benign: int | None) -> dict[str, Any]:
-    """Means are over the classes that occur or are predicted, as in scikit-learn."""
+def label_scores(
+    confusion: np.ndarray, benign: int | None, only_occurring: bool = False
+) -> dict[str, Any]:
+    """Means are over the classes that occur or are predicted, as in scikit-learn, or that occur."""
     classes = per_class(confusion)
     support = classes["support"]
-    present = (support + confusion.sum(axis=0)) > 0
+    present = (support > 0) | ((confusion.sum(axis=0) > 0) & (not only_occurring))
     scores = {"accuracy": float(np.trace(confusion) / support.sum())}
     for name in ("f1", "precision", "recall"):
         scores[f"macro_{name}"] = float(classes[name][present].mean())

@@ -32,7 +32,7 @@ def assign_parts(facts: RowFacts, split: Split, seed: int, fold: int) -> np.ndar
     draws = np.random.default_rng(seed).random(groups.max() + 1)[groups]
     if split.method == "time":
         assert facts.times is not None
-        place = _places(groups, facts.labels, facts.times)
+        place = _places(groups, facts.labels, facts.times, tied=True)
         test_from = 1 - split.test_share
         validation_from = test_from * (1 - split.validation_share)
         return np.digitize(place, [validation_from, test_from]).astype(np.int8)
@@ -67,25 +67,28 @@ def hold_back(targets: np.ndarray, share: float, seed: int) -> np.ndarray:
     return (places < share) | (np.arange(len(targets)) == places.argmin())
 
 
-def _places(groups: np.ndarray, strata: np.ndarray, order: np.ndarray) -> np.ndarray:
+def _places(
+    groups: np.ndarray, strata: np.ndarray, order: np.ndarray, tied: bool = False
+) -> np.ndarray:
     """Where each row's group falls within its stratum, from 0 to 1, when sorted by `order`.
 
-    A group that spans several strata counts toward its rarest.
+    A group that spans several strata counts toward its rarest. Only an order with ties needs the
+    slower, stable sort.
     """
-    by_rarity = np.argsort(np.bincount(strata)[strata], kind="stable")
-    _, first, index, sizes = np.unique(
-        groups[by_rarity], return_index=True, return_inverse=True, return_counts=True
-    )
-    leaders = by_rarity[first]
-    ranked = np.lexsort((order[leaders], strata[leaders]))
-    stratum, size = strata[leaders][ranked], sizes[ranked]
+    rows, sizes = len(groups), np.bincount(groups)
+    # A group's leader is the first of its rows in its rarest stratum.
+    lead = np.full(len(sizes), np.iinfo(np.int64).max)
+    np.minimum.at(lead, groups, np.bincount(strata)[strata] * rows + np.arange(rows))
+    leaders = lead[sizes > 0] % rows
+    leaders = leaders[np.argsort(order[leaders], kind="stable" if tied else None)]
+    leaders = leaders[np.argsort(strata[leaders].astype(np.int16), kind="stable")]
+    ranked, stratum = groups[leaders], strata[leaders]
+    size = sizes[ranked]
     totals = np.bincount(stratum, size)
     middle = np.cumsum(size) - size / 2 - (np.cumsum(totals) - totals)[stratum]
-    of_group = np.empty(len(leaders))
+    of_group = np.empty(len(sizes))
     of_group[ranked] = middle / totals[stratum]
-    places = np.empty(len(groups))
-    places[by_rarity] = of_group[index]
-    return places
+    return of_group[groups]
 
 
 def _whole_files(facts: RowFacts, groups: np.ndarray, share: float, seed: int) -> np.ndarray:

@@ -1,6 +1,10 @@
-"""Find the rows that a model cannot tell apart."""
+"""Find the rows that a model cannot tell apart, and sample the distinct ones, in bounded memory."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -8,10 +12,15 @@ from numba import njit
 
 from floodwatch.features.matrix import numbers_of
 
+REPEATED, CHOSEN, SPARE = 0, 1, 2
+_ENTRY = np.dtype([("hash", "u8"), ("row", "i8"), ("count", "u4"), ("stratum", "u4")])
+# Buckets larger than this sort no faster, as they outgrow the cache.
+_MOST_BUCKET_ROWS, _BUCKETS_IN_MEMORY = 500_000, 40
 
-def row_hashes(table: pa.Table, names: Iterable[str]) -> np.ndarray:
+
+def row_hashes(table: pa.Table, names: Iterable[str], seed: int = 0) -> np.ndarray:
     """64 bits a row, equal where these columns are equal as float32."""
-    hashes = np.zeros(len(table), np.uint64)
+    hashes = np.full(len(table), seed * 0x9E3779B97F4A7C15 % 2**64, np.uint64)
     for name in sorted(names):
         values = np.asarray(numbers_of(table[name]), np.float32)
         _mix_in(hashes, values, values.view(np.uint32))
@@ -28,22 +37,123 @@ def _mix_in(hashes: np.ndarray, values: np.ndarray, bits: np.ndarray) -> None:
         hashes[row] = mixed ^ (mixed >> np.uint64(29))
 
 
-def first_of_each(hashes: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The first row of each distinct pair of values and class, in order."""
-    keys = hashes + targets.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    return np.sort(np.unique(keys, return_index=True)[1])
-
-
-def conflicts(hashes: np.ndarray, targets: np.ndarray) -> dict[str, float]:
+@dataclass
+class Conflicts:
     """Rows whose values also occur under another class, and the best accuracy that this leaves."""
-    order = np.lexsort((targets, hashes))
-    hashes, targets = hashes[order], targets[order]
-    new_values = np.r_[True, hashes[1:] != hashes[:-1]]
-    pairs = np.flatnonzero(new_values | np.r_[True, targets[1:] != targets[:-1]])
-    sizes = np.diff(pairs, append=len(hashes))
-    groups = np.flatnonzero(new_values[pairs])
-    largest, totals = np.maximum.reduceat(sizes, groups), np.add.reduceat(sizes, groups)
-    return {
-        "conflicting_rows": int(totals[totals > largest].sum()),
-        "accuracy_ceiling": float(largest.sum() / len(hashes)),
-    }
+
+    rows: int = 0
+    conflicting: int = 0
+    winnable: int = 0
+
+    def add(self, hashes: np.ndarray, counts: np.ndarray) -> None:
+        """The rows of each pair of hash and class, sorted by hash."""
+        if len(hashes):
+            starts = np.flatnonzero(np.r_[True, hashes[1:] != hashes[:-1]])
+            largest, totals = np.maximum.reduceat(counts, starts), np.add.reduceat(counts, starts)
+            self.rows += int(totals.sum())
+            self.conflicting += int(totals[totals > largest].sum())
+            self.winnable += int(largest.sum())
+
+    def to_json(self) -> dict[str, float]:
+        return {"conflicting_rows": self.conflicting, "accuracy_ceiling": self.winnable / self.rows}
+
+
+class Ledger:
+    """Each row's hash and stratum, on disk, in buckets by hash that each fit in memory.
+
+    `add` all rows, `settle` them, and then `choose`. A stratum's sample is its rows of the lowest
+    hashes, so it depends neither on the memory nor on the order of the rows.
+    """
+
+    def __init__(self, folder: Path, most_rows: int, strata: int, memory: float) -> None:
+        self._bucket_rows = int(
+            min(_MOST_BUCKET_ROWS, memory / _BUCKETS_IN_MEMORY / _ENTRY.itemsize)
+        )
+        count = math.ceil(most_rows / self._bucket_rows)
+        self._buckets = [folder / f"bucket{index}" for index in range(count)]
+        self._edges = np.array([2**64 * index // count for index in range(1, count)], np.uint64)
+        self._held: list[np.ndarray] = []
+        # One buffer is sorted and written while the next one fills.
+        self._writer, self._written = ThreadPoolExecutor(1), Future[None]()
+        self._written.set_result(None)
+        self.rows = 0
+        self.distinct = np.zeros(strata, np.int64)
+        self.conflicts = Conflicts()
+
+    def add(self, hashes: np.ndarray, strata: np.ndarray) -> None:
+        """The next rows. One of a negative stratum keeps its place, and is never chosen."""
+        wanted = np.flatnonzero(strata >= 0)
+        entries = np.empty(len(wanted), _ENTRY)
+        entries["hash"], entries["stratum"] = hashes[wanted], strata[wanted]
+        entries["row"], entries["count"] = self.rows + wanted, 1
+        self.rows += len(hashes)
+        self._held.append(entries)
+        if sum(map(len, self._held)) >= self._bucket_rows:
+            self._written.result()
+            self._written, self._held = self._writer.submit(self._spill, self._held), []
+
+    def settle(self) -> None:
+        """Count the distinct rows of each stratum, and the conflicts among all rows."""
+        self._written.result()
+        self._writer.shutdown()
+        self._spill(self._held)
+        for bucket in self._buckets:
+            entries = _collapsed([bucket.read_bytes()])
+            self.distinct += np.bincount(entries["stratum"], minlength=len(self.distinct))
+            self.conflicts.add(entries["hash"], entries["count"].astype(np.int64))
+            bucket.write_bytes(entries.data)
+
+    def choose(self, quotas: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, Conflicts]:
+        """Each row's fate, and the conflicts among the chosen rows of the `scored` strata."""
+        fates, conflicts, left = np.zeros(self.rows, np.uint8), Conflicts(), quotas.astype(np.int64)
+        for entries in self._drain():
+            chosen = entries["hash"][_choose(entries, left, fates) & scored[entries["stratum"]]]
+            conflicts.add(chosen, np.ones(len(chosen), np.int64))
+        return fates, conflicts
+
+    def _spill(self, pieces: list[np.ndarray]) -> None:
+        # Collapsed first, or one row that repeats millions of times would overfill its bucket.
+        entries = _collapsed(pieces)
+        parts = np.split(entries, np.searchsorted(entries["hash"], self._edges))
+        for bucket, part in zip(self._buckets, parts, strict=True):
+            with bucket.open("ab") as file:
+                file.write(part.data)
+
+    def _drain(self) -> Iterator[np.ndarray]:
+        for bucket in self._buckets:
+            yield np.fromfile(bucket, _ENTRY)
+            bucket.unlink()
+
+
+def _collapsed(pieces: Iterable[bytes | np.ndarray]) -> np.ndarray:
+    """One entry for each pair of hash and stratum, with its first row, sorted by hash."""
+    entries = np.frombuffer(bytearray().join(pieces), _ENTRY)  # type: ignore[arg-type]
+    return _merge_equal(entries, np.argsort(entries["hash"].copy()))
+
+
+@njit(cache=True, nogil=True)
+def _merge_equal(entries: np.ndarray, order: np.ndarray) -> np.ndarray:
+    merged, size = np.empty_like(entries), 0
+    for index in order:
+        entry, twin = entries[index], size - 1
+        while (
+            twin >= 0 and merged[twin].hash == entry.hash and merged[twin].stratum != entry.stratum
+        ):
+            twin -= 1
+        if twin >= 0 and merged[twin].hash == entry.hash:
+            merged[twin].row = min(merged[twin].row, entry.row)
+            merged[twin]["count"] += entry["count"]
+        else:
+            merged[size] = entry
+            size += 1
+    return merged[:size]
+
+
+@njit(cache=True, nogil=True)
+def _choose(entries: np.ndarray, left: np.ndarray, fates: np.ndarray) -> np.ndarray:
+    chosen = np.empty(len(entries), np.bool_)
+    for index, entry in enumerate(entries):
+        chosen[index] = left[entry.stratum] > 0
+        left[entry.stratum] -= 1
+        fates[entry.row] = CHOSEN if chosen[index] else SPARE
+    return chosen

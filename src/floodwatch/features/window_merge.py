@@ -4,7 +4,7 @@ Floods are published in windows of 100 packets and the rest in windows of 10, wh
 the columns that are means. Ten consecutive short windows hold what one long window would.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -23,8 +23,17 @@ def unmergeable(names: Collection[str]) -> list[str]:
     return [name for name, needed in _NEEDS.items() if name in names and needed not in names]
 
 
-def merge_windows(table: pa.Table) -> pa.Table:
+def merge_windows(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """One file's rows as 100-packet windows. Rows that make up no whole window are left out."""
+    carried: list[pa.Table] = []
+    for batch in filter(len, batches):
+        merged, unfinished = _merge_batch(pa.concat_tables([*carried, batch]))
+        carried = [unfinished]
+        yield merged
+
+
+def _merge_batch(table: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """The whole windows, and the last short ones, which the next batch may complete."""
     packets, lines = table["Number"].to_numpy(), table[LINE].to_numpy()
     short = packets == SHORT
     # A shorter window ends a piece of the capture, and a gap in the lines is a dropped row.
@@ -44,7 +53,8 @@ def merge_windows(table: pa.Table) -> pa.Table:
         field = table.schema.field(name)
         values = pa.array(_merge(name, parts).astype(np.float32)).cast(field.type)
         merged = merged.set_column(merged.schema.get_field_index(name), field, values)
-    return pa.concat_tables([table.filter(packets == LONG), merged])
+    unfinished = table.slice(len(table) - short[-1] * (position[-1] + 1) % _RUN)
+    return pa.concat_tables([table.filter(packets == LONG), merged]), unfinished
 
 
 def _merge(name: str, parts: dict[str, np.ndarray]) -> np.ndarray:

@@ -33,6 +33,12 @@ def own_entry(name: str, path: str) -> ModelEntry:
     )
 
 
+def study_file_of(path: str) -> Path | None:
+    """The file of a model that is one loose module, and that other machines therefore lack."""
+    module = inspect.getmodule(load(path))
+    return Path(module.__file__) if module and module.__file__ and not module.__package__ else None
+
+
 def _code_of(path: str, kind: object) -> str:
     """So that editing the model's file, or upgrading its library, trains it again."""
     module, package = inspect.getmodule(kind), sys.modules[path.partition(".")[0]]

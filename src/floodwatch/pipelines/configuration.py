@@ -10,6 +10,11 @@ from yaml import YAMLError
 from floodwatch.config.defaults import PACKAGED_CONF, merge
 from floodwatch.errors import UserError, suggest
 
+_UNREADABLE_CREDENTIALS = (
+    "conf/local/credentials.yml cannot be read. It should be YAML of this form:\n"
+    "stores:\n  s3://: {key: KEY, secret: SECRET}"
+)
+
 
 class LayeredConfigLoader(OmegaConfigLoader):
     """Later layers win, key by key: packaged base, study base, packaged env, study env, --params.
@@ -33,8 +38,17 @@ class LayeredConfigLoader(OmegaConfigLoader):
                 for folder in self._folders(key)
             ]
         except (YAMLError, OmegaConfBaseException, ValueError, TypeError) as error:
+            if key == "credentials":  # The parser's message may quote a secret.
+                raise UserError(_UNREADABLE_CREDENTIALS) from None
             raise UserError(f"The {key} in conf/ or --params cannot be read: {error}") from None
-        return merge(*layers)
+        merged = merge(*layers)
+        if key == "credentials":
+            stores = merged["stores"]
+            if not (
+                isinstance(stores, dict) and all(isinstance(each, dict) for each in stores.values())
+            ):
+                raise UserError(_UNREADABLE_CREDENTIALS)
+        return merged
 
     def _patterns(self, key: str) -> list[str]:
         # A recursive pattern would also find an editor's hidden copies, such as Jupyter's.

@@ -2,20 +2,20 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from glob import escape
 from pathlib import PurePosixPath
 from typing import Any
 
-import fsspec
 import pandas as pd
 from kedro.io import AbstractDataset, AbstractVersionedDataset, Version
 from kedro_datasets._typing import PlotlyPreview, TablePreview
 from kedro_datasets.pandas.csv_dataset import CSVDataset
 
-from floodwatch.errors import UserError, check_format
+from floodwatch.errors import UserError, check_format, without_secrets
 from floodwatch.reporting.blocks import Figure
 from floodwatch.reporting.spreadsheets import to_csv
-from floodwatch.storage.files import to_json, write_whole
+from floodwatch.storage.files import Credentials, open_url, options_for, to_json, write_whole
 from floodwatch.storage.store import Artifact, Store
 
 _MANIFEST_FORMAT, _PREVIEWED = 1, 30
@@ -23,7 +23,7 @@ _MANIFEST_FORMAT, _PREVIEWED = 1, 30
 
 class StoreDataset(AbstractDataset[None, Store]):
     def __init__(
-        self, path: str, credentials: dict[str, Any] | None = None, metadata: Any = None
+        self, path: str, credentials: Credentials | None = None, metadata: Any = None
     ) -> None:
         self._store, self.metadata = Store(path, credentials or {}), metadata
 
@@ -34,7 +34,7 @@ class StoreDataset(AbstractDataset[None, Store]):
         raise NotImplementedError("Steps write to the store; it is no node's output")
 
     def _describe(self) -> dict[str, Any]:
-        return {"path": self._store.url}
+        return {"path": without_secrets(self._store.url)}
 
 
 class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
@@ -53,13 +53,22 @@ class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
         metadata: Any = None,
     ) -> None:
         self._store = StoreDataset(**store).load()
-        self._filesystem, path = fsspec.url_to_fs(filepath, **self._store.options)
+        self._filesystem, path = open_url(filepath, self._store.credentials)
         self._optional, self.metadata = optional, metadata
         self._own_version: str | None = None
         super().__init__(PurePosixPath(path), version, self._filesystem.exists, self._find_versions)
 
     def _find_versions(self, _: str) -> list[str]:
+        self._filesystem.invalidate_cache()
         return self._filesystem.glob(f"{escape(str(self._filepath))}/*/{self._filepath.name}")
+
+    def versions(self) -> list[str]:
+        """The oldest first."""
+        return sorted(PurePosixPath(path).parent.name for path in self._find_versions(""))
+
+    def remove_versions(self, versions: list[str]) -> None:
+        for version in versions:
+            self._filesystem.rm(f"{self._filepath}/{version}", recursive=True)
 
     def resolve_load_version(self) -> str | None:
         pinned = self._version.load if self._version else None
@@ -69,17 +78,26 @@ class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
         pinned = self._version and self._version.load
         if self._optional and not pinned and not self.exists():
             return []
-        path = str(self._get_load_path())
+        return [
+            Artifact(self._store, name) for name in self.names_in(str(self.resolve_load_version()))
+        ]
+
+    def names_in(self, version: str) -> list[str]:
+        path = str(self._get_versioned_path(version))
         if not self._filesystem.exists(path):
             raise UserError(f"--load-versions: {path} does not exist.")
         manifest = json.loads(self._filesystem.cat_file(path))
         check_format(path, manifest["format"], _MANIFEST_FORMAT)
-        return [Artifact(self._store, name) for name in manifest["artifacts"]]
+        return manifest["artifacts"]
 
     def save(self, data: list[Artifact]) -> None:
-        manifest = {"format": _MANIFEST_FORMAT, "artifacts": [artifact.name for artifact in data]}
-        write_whole(self._filesystem, str(self._get_save_path()), to_json(manifest))
-        self._own_version = self.resolve_save_version()
+        version = str(self.resolve_save_version())
+        self.write(version, [artifact.name for artifact in data])
+        self._own_version = version
+
+    def write(self, version: str, names: list[str]) -> None:
+        manifest = to_json({"format": _MANIFEST_FORMAT, "artifacts": names})
+        write_whole(self._filesystem, {str(self._get_versioned_path(version)): manifest})
 
     def preview(self) -> TablePreview:
         """For Kedro-Viz: what each artifact is about, and its plain figures."""
@@ -104,17 +122,22 @@ class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
 
 
 class FilesDataset(AbstractDataset[Mapping[str, bytes], dict[str, bytes]]):
-    """Files in a folder, each written whole. Others that match `owns` are stale, and removed."""
+    """Files in a folder, written together. Others that match `owns` are stale, and removed.
+
+    `marker` names the file that says that the folder is whole.
+    """
 
     def __init__(
         self,
         path: str,
         owns: list[str],
-        credentials: dict[str, Any] | None = None,
+        marker: str | None = None,
+        credentials: Credentials | None = None,
         metadata: Any = None,
     ) -> None:
-        self._filesystem, self.folder = fsspec.url_to_fs(path, **credentials or {})
-        self._owns, self.metadata = owns, metadata
+        self._filesystem, self.folder = open_url(path, credentials)
+        self._owns, self._marker, self.metadata = owns, marker, metadata
+        self.address = without_secrets(path)
 
     def load(self) -> dict[str, bytes]:
         return {
@@ -124,10 +147,11 @@ class FilesDataset(AbstractDataset[Mapping[str, bytes], dict[str, bytes]]):
     def save(self, data: Mapping[str, bytes]) -> None:
         if not data:
             return
-        for name, content in data.items():
-            write_whole(self._filesystem, f"{self.folder}/{name}", content)
+        files = {f"{self.folder}/{name}": content for name, content in data.items()}
+        write_whole(self._filesystem, files, self._marker and f"{self.folder}/{self._marker}")
         for name in set(self._present()) - set(data):
-            self._filesystem.rm_file(f"{self.folder}/{name}")
+            with suppress(FileNotFoundError):  # Another run removed it first.
+                self._filesystem.rm_file(f"{self.folder}/{name}")
 
     def _present(self) -> list[str]:
         found = (
@@ -146,18 +170,17 @@ class FigureDataset(AbstractDataset[Figure, dict[str, Any]]):
     """One figure, as the JSON that Plotly and Kedro-Viz read."""
 
     def __init__(
-        self, filepath: str, credentials: dict[str, Any] | None = None, metadata: Any = None
+        self, filepath: str, credentials: Credentials | None = None, metadata: Any = None
     ) -> None:
-        self._filesystem, self._filepath = fsspec.url_to_fs(filepath, **credentials or {})
+        self._filesystem, self._filepath = open_url(filepath, credentials)
         self.metadata = metadata
 
     def load(self) -> dict[str, Any]:
         return json.loads(self._filesystem.cat_file(self._filepath))
 
     def save(self, data: Figure) -> None:
-        write_whole(
-            self._filesystem, self._filepath, to_json({"data": data.traces, "layout": data.layout})
-        )
+        content = to_json({"data": data.traces, "layout": data.layout})
+        write_whole(self._filesystem, {self._filepath: content})
 
     def preview(self) -> PlotlyPreview:
         return PlotlyPreview(self.load())
@@ -169,8 +192,15 @@ class FigureDataset(AbstractDataset[Figure, dict[str, Any]]):
 class SpreadsheetDataset(CSVDataset):
     """A CSV file that is written whole, and in which no cell runs as a formula."""
 
+    def __init__(
+        self, filepath: str, credentials: Credentials | None = None, metadata: Any = None
+    ) -> None:
+        super().__init__(
+            filepath=filepath, credentials=options_for(filepath, credentials), metadata=metadata
+        )
+
     def save(self, data: pd.DataFrame) -> None:
-        write_whole(self._fs, str(self._get_save_path()), to_csv(data))
+        write_whole(self._fs, {str(self._get_save_path()): to_csv(data)})
 
     def preview(self, nrows: int = _PREVIEWED) -> TablePreview:
         return TablePreview(

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,17 @@ from floodwatch.energy.pricing import load_calibration
 from floodwatch.errors import UserError
 from floodwatch.steps.forecast import forecast
 from floodwatch.steps.matching import choice_of, has_failed
+from floodwatch.steps.running import working_in
 from floodwatch.steps.work import (
     MODEL_PIPELINES,
     TRAINING_PIPELINES,
     choose_work,
     with_splits_for_captures,
 )
+from floodwatch.storage.leases import Lease
 
 _LONG_RUN_SECONDS = 120
+_STORE_LIBRARIES = ("botocore", "aiobotocore", "aiohttp", "gcsfs", "azure")
 
 
 class TrialsFailedError(click.ClickException):
@@ -32,6 +36,9 @@ class TrialsFailedError(click.ClickException):
 
 class StudyHooks:
     _trains = _must_export = False
+
+    def __init__(self) -> None:
+        self._held = ExitStack()  # What the run under way must give up when it ends.
 
     @hook_impl
     def after_context_created(self) -> None:
@@ -52,7 +59,8 @@ class StudyHooks:
         choose_work(
             settings, pipelines or TRAINING_PIPELINES
         )  # It checks the names before any file is looked at.
-        settings = with_splits_for_captures(settings)
+        store = catalog.load("store")
+        settings = with_splits_for_captures(settings, store.credentials)
         work = choose_work(settings, pipelines or TRAINING_PIPELINES)
         if named <= {"report", "export"}:
             # These use the trials that the study has, but `export` trains a model that it is named.
@@ -66,10 +74,18 @@ class StudyHooks:
         self._must_export = "export" in named
         for name, value in (("settings", settings), ("work", work)):
             catalog[name] = MemoryDataset(value, copy_mode="assign")
+        self._held.close()
+        self._held.enter_context(working_in(store, settings))
+        if command := click.get_current_context(silent=True):
+            command.call_on_close(self._held.close)  # Kedro calls no hook after Ctrl-C.
 
     @hook_impl
     def after_node_run(self, catalog: DataCatalog, outputs: dict[str, Any]) -> None:
         """Once the tables' sizes are known, and before the long work, say how long that will be."""
+        if "findings" in outputs:
+            # Two runs take turns from here, or the results could be of one and the page of the other.
+            lease = Lease(catalog.load("store"), "publishing").take(after=["publishing"])
+            self._held.callback(lease.release)
         if self._must_export and outputs.get("detector") == {}:
             raise UserError(
                 "There is nothing to export. Train first, or name a model, as in models=bagdt."
@@ -81,11 +97,12 @@ class StudyHooks:
 
     @hook_impl
     def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+        self._held.close()
         if "report" not in pipeline.all_outputs():
             return
         if "detector" in pipeline.all_outputs() and catalog.exists("detector"):
-            click.echo(f"\nDetector: {catalog['detector'].folder}", nl=False)  # type: ignore[attr-defined]
-        click.echo(f"\nReport: {catalog['report'].folder}/report.html")  # type: ignore[attr-defined]
+            click.echo(f"\nDetector: {catalog['detector'].address}", nl=False)  # type: ignore[attr-defined]
+        click.echo(f"\nReport: {catalog['report'].address}/report.html")  # type: ignore[attr-defined]
         work = catalog.load("work")
         failed = [
             each for each in catalog.load("trials") if has_failed(each) and choice_of(each) in work
@@ -101,9 +118,10 @@ class StudyHooks:
 
     @hook_impl
     def on_pipeline_error(self, error: Exception) -> None:
+        self._held.close()
         # A dataset wraps what it raises, and would turn a short message into a traceback.
         cause = error.__cause__ if isinstance(error, DatasetError) else error
         if isinstance(cause, UserError) and cause is not error:
             raise cause
-        if isinstance(cause, OSError) and cause.errno:
+        if isinstance(cause, OSError) or type(cause).__module__.startswith(_STORE_LIBRARIES):
             raise UserError(f"{cause}. Finished work is kept; run again once that is mended.")

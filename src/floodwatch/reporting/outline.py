@@ -13,6 +13,7 @@ from floodwatch.reporting.publication import repeat_commands, settings_text
 from floodwatch.reporting.recommendation import Recommendation, recommend
 from floodwatch.reporting.sections import models, training
 from floodwatch.reporting.sections.augmentation import augmentation_section, pooled_recall
+from floodwatch.reporting.sections.challenges import challenge_section
 from floodwatch.reporting.sections.data import cautions, data_section, leak_section
 from floodwatch.reporting.sections.decision import recommendation_text, tradeoff_section
 from floodwatch.reporting.sections.energy import energy_section, power_figure
@@ -113,7 +114,7 @@ def _task_section(outcome: Outcome, findings: Findings) -> Section | None:
         tradeoff_section(outcome.advice),
         section("Classes", models.class_figure(table, groups), *models.curve_figures(groups)),
         augmentation_section(table, findings),
-        models.challenge_section(groups, findings),
+        challenge_section(groups, findings),
         selection_section(groups),
         training.search_section(groups, findings),
         energy_section(results, findings),

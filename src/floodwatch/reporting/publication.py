@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pandas as pd
 import yaml
 
 from floodwatch.balancing.registry import GANS
 from floodwatch.config.schema import Settings
+from floodwatch.errors import without_secrets
 from floodwatch.reporting.blocks import Block, Cell, Section, Table
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.spreadsheets import to_csv
@@ -86,9 +87,11 @@ def as_latex(table: Table) -> str:
 
 
 def settings_text(settings: Settings) -> str:
-    """All settings as a parameters file, less any password or token in a URL."""
-    text = yaml.safe_dump(asdict(settings), sort_keys=False, allow_unicode=True, width=1_000)
-    return re.sub(r"(://\S*?)\?\S+=\S+", r"\1", re.sub(r"://[^/\s]*@", "://", text))
+    """All settings as a parameters file, less secrets and those that only suit this machine."""
+    portable = asdict(replace(settings, cluster=None, cores=None, memory_gb=None))
+    return without_secrets(
+        yaml.safe_dump(portable, sort_keys=False, allow_unicode=True, width=1_000)
+    )
 
 
 def repeat_commands(findings: Findings) -> list[str]:

@@ -31,6 +31,8 @@ _COUNTS = (
     "made_rows",
     "validation_rows",
     "test_rows",
+    "second_rows",
+    "rest_rows",
     "learners",
     "nodes",
     "threads",
@@ -108,6 +110,7 @@ def _challenges(record: Record) -> dict[str, float]:
     if "unseen" in record:
         caught, rows = map(sum, zip(*record["unseen"].values(), strict=True))
         row["unseen_caught"] = caught / rows
-    for name in ("macro_f1", "accuracy", "false_positive_rate") if "second" in record else ():
-        row[f"second_{name}"] = record["second"][name]
+    for test in filter(record.get, ("second", "rest")):
+        for name in ("rows", "macro_f1", "accuracy", "false_positive_rate"):
+            row[f"{test}_{name}"] = record[test][name]
     return row

@@ -101,16 +101,8 @@ class Converter:
         """Write the usable rows, with each one's label and line."""
         tally = Tally()
         schema = self._schema()
-        texts = [each.name for each in schema if each.type == pa.string()]
         first_line = self.shape.lines_before_rows + 1
-        with pq.ParquetWriter(
-            folder / ROWS_FILE,
-            schema,
-            compression="lz4",
-            use_dictionary=texts,
-            write_statistics=False,
-            write_batch_size=65_536,
-        ) as writer:
+        with open_writer(folder, schema) as writer:
             for block in self._blocks(threads, advance):
                 if block.unfinished and self._is_cut_off(block, tally):
                     tally.dropped[CUT_OFF] += 1
@@ -280,6 +272,17 @@ class Converter:
             square, root = (np.nan_to_num(last.rows[name][0]) for name in names)
             return not math.isclose(square, root**2, rel_tol=0.01, abs_tol=0.01)
         return False
+
+
+def open_writer(folder: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    return pq.ParquetWriter(
+        folder / ROWS_FILE,
+        schema,
+        compression="lz4",
+        use_dictionary=[each.name for each in schema if each.type == pa.string()],
+        write_statistics=False,
+        write_batch_size=65_536,
+    )
 
 
 def too_many_classes(where: str) -> UserError:

@@ -6,23 +6,27 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
+from uuid import uuid4
 
-import fsspec
 import pyarrow as pa
 import xxhash
+from fsspec import AbstractFileSystem
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
-from floodwatch.errors import UserError
+from floodwatch.errors import UserError, without_secrets
 from floodwatch.sources.limits import UNPACK_ADVICE, unpacks_too_far
+from floodwatch.storage.files import CREDENTIALS_ADVICE, Credentials, open_url
 from floodwatch.traffic.capture.magic import HEAD_BYTES, is_capture
 
 _TABLE_SUFFIX = re.compile(r"(\.(csv|tsv|txt|parquet|pq|zip|gz|bz2|xz))+$", re.IGNORECASE)
+# What the filesystems call a file's time of change, or its version. Locally `created` is the ctime.
+_CHANGE_MARKS = ("mtime", "created", "etag", "lastmodified", "last_modified", "updated", "modify")
+_FETCHED_BYTES = 8 << 20
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -30,37 +34,52 @@ _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa
 class SourceFile:
     """One table file, or one member of a zip. Only its content counts in a fingerprint."""
 
-    url: str = field(compare=False)
+    filesystem: AbstractFileSystem = field(compare=False, repr=False)
+    path: str = field(compare=False, repr=False)
     name: str = field(compare=False)  # As messages and reports show it.
     size: int = field(compare=False)
-    digest: str = ""
+    stamp: str = field(compare=False)  # It changes whenever the file does.
+    digest: str = ""  # Of the content, once a survey has read it.
     member: str | None = None
 
     @property
     def location(self) -> PurePosixPath:
-        return PurePosixPath(self.url, self.member or "")
+        return PurePosixPath(_plain(self.path), self.member or "")
 
     @property
     def is_parquet(self) -> bool:
         return self.location.suffix.lower() in (".parquet", ".pq")
 
     @contextmanager
-    def open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-        """The unpacked stream, and the stored one beneath it."""
+    def open_stored(self) -> Iterator[IO[bytes]]:
         try:
-            with ExitStack() as stack:
-                stream = stored = stack.enter_context(_open_stored(self.url))
-                if self.member:
-                    archive = stack.enter_context(zipfile.ZipFile(stored))
-                    stream = stack.enter_context(archive.open(self.member))
-                if codec := infer_compression(self.location.name):
-                    stream = stack.enter_context(compr[codec](stream, mode="rb"))
-                yield stream, stored
+            with self.filesystem.open(self.path, "rb", block_size=_FETCHED_BYTES) as stored:
+                yield stored
         except _DAMAGE as error:
             raise UserError(
                 f"{self.name} cannot be read: {error}. If it is damaged or cut short, "
                 "download or save it again."
             ) from error
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """The unpacked stream, and the stored one beneath it."""
+        with self.open_stored() as stored, ExitStack() as stack:
+            stream = stored
+            if self.member:
+                archive = stack.enter_context(zipfile.ZipFile(stored))
+                stream = stack.enter_context(archive.open(self.member))
+            if codec := infer_compression(self.location.name):
+                stream = stack.enter_context(compr[codec](stream, mode="rb"))
+            yield stream, stored
+
+    def read_digest(self, advance: Callable[[int], object]) -> str:
+        digest = xxhash.xxh3_128()
+        with self.open_stored() as stored:
+            while chunk := stored.read(1 << 20):
+                digest.update(chunk)
+                advance(len(chunk))
+        return digest.hexdigest()
 
     def chunks(
         self, size: int, encoding: str, advance: Callable[[int], object] = int
@@ -84,61 +103,70 @@ class SourceFile:
                     raise UserError(f"{self.name}: {error}. Check data.encoding.") from error
 
 
-def _listed(path: str) -> tuple[Any, str, list[str]]:
-    """The filesystem, the path within it, and the files there that are not hidden."""
+def _listed(path: str, credentials: Credentials | None) -> tuple[list[SourceFile], bool]:
+    """The files at a path that are not hidden, and whether the path names just one."""
+    filesystem, root = open_url(path, credentials)
+    filesystem.invalidate_cache()
     try:
-        filesystem, root = fsspec.url_to_fs(path)
-    except (ImportError, ValueError) as error:
-        raise UserError(f"data.path: {path} cannot be opened: {error}") from error
-    if filesystem.isfile(root):
-        return filesystem, root, [root]
-    matches = [root] if filesystem.isdir(root) else filesystem.glob(root)
-    if not matches:
-        raise UserError(f"data.path: {path} does not exist. Name a file, a folder or a glob.")
-    found = ((each, match) for match in sorted(matches) for each in sorted(filesystem.find(match)))
-    return (
-        filesystem,
-        root,
-        [each for each, match in found if not _is_hidden(each.removeprefix(match))],
-    )
+        if is_one := filesystem.isfile(root):
+            found = {root: filesystem.info(root)}
+        else:
+            matches = [root] if filesystem.isdir(root) else sorted(filesystem.glob(root))
+            if not matches:
+                filesystem.info(root)  # The tests above hide why a path cannot be seen.
+            found = {
+                each: info
+                for match in matches
+                for each, info in sorted(filesystem.find(match, detail=True).items())
+                if not _is_hidden(each.removeprefix(match))
+            }
+    except FileNotFoundError:
+        raise UserError(
+            f"data.path: {path} does not exist. Name a file, a folder or a glob."
+        ) from None
+    except Exception as error:  # Each store's library has errors of its own.
+        advice = CREDENTIALS_ADVICE if "://" in path else ""
+        raise UserError(f"data.path: {path} cannot be read: {error}. {advice}") from None
+    base = _plain(root).rpartition("/")[0] if is_one else _fixed_part(root)
+    return [
+        SourceFile(
+            filesystem,
+            each,
+            _plain(each).removeprefix(base).lstrip("/"),
+            info["size"],
+            _stamp(info),
+        )
+        for each, info in found.items()
+    ], is_one
 
 
-def _captures_among(filesystem: Any, paths: list[str]) -> list[str]:
+def _stamp(info: dict[str, Any]) -> str:
+    marks = [str(value) for key, value in sorted(info.items()) if key.lower() in _CHANGE_MARKS]
+    return " ".join([str(info["size"]), *marks]) if marks else uuid4().hex
+
+
+def _captures_among(files: list[SourceFile]) -> list[SourceFile]:
     """None where there are tables too: a dataset's download often holds both."""
-    if any(
-        re.search(r"\.(csv|parquet)\b", path.rpartition("/")[2], re.IGNORECASE) for path in paths
-    ):
+    if any(re.search(r"\.(csv|parquet)\b", file.location.name, re.IGNORECASE) for file in files):
         return []
     try:
-        return [path for path in paths if is_capture(filesystem.cat_file(path, 0, HEAD_BYTES))]
+        return [
+            each for each in files if is_capture(each.filesystem.cat_file(each.path, 0, HEAD_BYTES))
+        ]
     except OSError as error:
         raise UserError(f"data.path: {error}") from error
 
 
-def capture_folders(path: str) -> set[str]:
-    """The names of the folders that hold the captures at this path, if it is of captures."""
-    filesystem, _, paths = _listed(path)
-    return {PurePosixPath(each).parent.name for each in _captures_among(filesystem, paths)}
+def find_captures(path: str, credentials: Credentials | None = None) -> list[SourceFile]:
+    """The captures in a file, a folder or a glob, unless the path is of tables."""
+    return _captures_among(_listed(path, credentials)[0])
 
 
-def find_files(path: str, captures: bool = False) -> list[SourceFile]:
-    """The tables, or the captures, in a file, a folder or a glob, in the order of their names."""
-    filesystem, root, paths = _listed(path)
-    base = root.rpartition("/")[0] if paths == [root] else _fixed_part(root)
-    if captures:
-        paths = _captures_among(filesystem, paths)
-    elif paths != [root]:
-        paths = [each for each in paths if _TABLE_SUFFIX.search(each)]
-    stored = [
-        SourceFile(
-            filesystem.unstrip_protocol(found),
-            found.removeprefix(base).lstrip("/"),
-            filesystem.size(found),
-        )
-        for found in dict.fromkeys(paths)
-    ]
-    with ThreadPoolExecutor(4) as pool:  # Each file is read whole, for its digest.
-        files = [file for tables in pool.map(_tables_in, stored) for file in tables]
+def find_files(path: str, credentials: Credentials | None = None) -> list[SourceFile]:
+    """The tables in a file, a folder or a glob, in the order of their names."""
+    found, is_one = _listed(path, credentials)
+    stored = [file for file in found if is_one or _TABLE_SUFFIX.search(file.name)]
+    files = [table for file in stored for table in _tables_in(file)]
     if not files:
         raise UserError(f"data.path: {path} holds no CSV, Parquet or capture file.")
     return files
@@ -146,9 +174,14 @@ def find_files(path: str, captures: bool = False) -> list[SourceFile]:
 
 def dataset_name(path: str) -> str:
     """What results call the data at this path."""
-    filesystem, root = fsspec.url_to_fs(path)
-    name = PurePosixPath(root if filesystem.exists(root) else _fixed_part(root)).name
+    root = _plain(path) if "://" in path else Path(path).expanduser().absolute().as_posix()
+    name = PurePosixPath(root if Path(root).exists() else _fixed_part(root)).name
     return _TABLE_SUFFIX.sub("", name) or "data"
+
+
+def _plain(path: str) -> str:
+    """Without a web address's password and query, which are no part of a file's name."""
+    return without_secrets(path) if "://" in path else path
 
 
 def _fixed_part(pattern: str) -> str:
@@ -159,33 +192,24 @@ def _is_hidden(path: str) -> bool:
     return bool(re.search(r"/(\.[^./]|__MACOSX)", path))
 
 
-def _open_stored(url: str) -> IO[bytes]:
-    # fsspec.open would take brackets in a folder's name for a glob.
-    filesystem, path = fsspec.url_to_fs(url)
-    return filesystem.open(path, "rb")
-
-
 def _tables_in(file: SourceFile) -> list[SourceFile]:
     if file.size == 0:
         raise UserError(f"{file.name} is empty. Download or save it again.")
-    try:
-        with _open_stored(file.url) as stored:
-            digest = xxhash.xxh3_128()
-            while chunk := stored.read(1 << 20):
-                digest.update(chunk)
-            file = replace(file, digest=digest.hexdigest())
-            if file.location.suffix.lower() != ".zip":
-                return [file]
-            members = zipfile.ZipFile(stored).infolist()
-    except _DAMAGE as error:
-        raise UserError(f"{file.name} cannot be read: {error}.") from error
+    if file.location.suffix.lower() != ".zip":
+        return [file]
+    with file.open_stored() as stored:
+        members = zipfile.ZipFile(stored).infolist()
     if unpacks_too_far(sum(member.file_size for member in members), file.size):
         raise UserError(f"{file.name} {UNPACK_ADVICE}")
     if any(member.flag_bits & 1 for member in members):
         raise UserError(f"{file.name} needs a password. Unpack it first.")
     return [
         replace(
-            file, name=f"{file.name}/{each.filename}", member=each.filename, size=each.compress_size
+            file,
+            name=f"{file.name}/{each.filename}",
+            member=each.filename,
+            size=each.compress_size,
+            digest=f"{each.CRC:08x}{each.file_size:x}",  # Unpacking checks it.
         )
         for each in sorted(members, key=lambda member: member.filename)
         if _TABLE_SUFFIX.search(each.filename)

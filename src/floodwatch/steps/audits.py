@@ -13,12 +13,13 @@ from floodwatch.features.rows import Rows
 from floodwatch.features.sampling import stratified_sample
 from floodwatch.sources.columns import LABEL, Column
 from floodwatch.sources.layout import Label, Role
-from floodwatch.steps.folds import part_of, rows_of
+from floodwatch.steps.folds import in_part, part_of, rows_in, rows_of
 from floodwatch.steps.ingest import columns_in
-from floodwatch.steps.tables import TARGET, leaks_in
+from floodwatch.steps.stored_rows import load_rows, mask_of
+from floodwatch.steps.tables import TARGET, leaks_in, tested_rows
 from floodwatch.storage.store import Artifact, Record, Step
 
-_TESTED_ROWS, _PROBED_ROWS = 200_000, 10_000
+_PROBED_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -29,19 +30,21 @@ class AuditFold(Step):
 
     def build(self, folder: Path) -> Record:
         table = self.fold.linked("table").record
-        columns, training = columns_in(table), part_of(self.fold, TRAINING)
+        columns = columns_in(table)
         candidates = [each for each in columns if each.is_input(table["about"]["leaks_kept"])]
-        constant = [each.name for each in candidates if _is_constant(training[each.name])]
+        probed = self._sample(TRAINING, _PROBED_ROWS)
+        flat = [each.name for each in candidates if _is_constant(probed[each.name])]
+        constant = [
+            name for name in flat if _is_constant(part_of(self.fold, TRAINING, [name])[name])
+        ]
+        inferred = [each for each in candidates if not each.declared and each.name not in constant]
         found: dict[str, str] = {}
-        if self.enabled:
-            sample = _sample(training, _TESTED_ROWS)
-            inferred = [
-                each for each in candidates if not each.declared and each.name not in constant
-            ]
+        if self.enabled and inferred:
+            sample = self._sample(TRAINING, tested_rows(len(inferred)))
             labels = [Label(**label) for label in table["labels"]]
             found = leaks_in(sample, inferred, labels, sample[TARGET].to_numpy())
         # With two labels, a perfect signal looks just like a clock or a copy.
-        two_labels = len(np.unique(training[LABEL])) == 2
+        two_labels = bool(found) and len(part_of(self.fold, TRAINING, [LABEL])[LABEL].unique()) == 2
         doubtful = [name for name, why in found.items() if two_labels and "label" in why]
         inputs = [each.name for each in candidates if each.name not in (*found, *constant)]
         if not inputs:
@@ -58,8 +61,13 @@ class AuditFold(Step):
             "excluded": known | found,
             "doubtful": doubtful,
             "constant": constant,
-            **(self._probe(training, columns, inputs, found) if self.enabled else {"suspect": {}}),
+            **(self._probe(probed, columns, inputs, found) if self.enabled else {"suspect": {}}),
         }
+
+    def _sample(self, part: int, size: int) -> pa.Table:
+        mask, targets = in_part(self.fold, part), part_of(self.fold, part, [TARGET])[TARGET]
+        rows = np.flatnonzero(mask)[stratified_sample(targets.to_numpy(), size, seed=0)]
+        return load_rows(self.fold.linked("table"), mask=mask_of(rows, len(mask)))
 
     def _probe(
         self, training: pa.Table, columns: list[Column], inputs: list[str], found: dict[str, str]
@@ -72,8 +80,8 @@ class AuditFold(Step):
         names = list(dict.fromkeys(inputs + leaks))
         clocks = [each.name for each in columns if each.role == Role.CLOCK] + list(found)
         fitted, judged = (
-            _probe_rows(_sample(part, _PROBED_ROWS), names, training, clocks)
-            for part in (training, part_of(self.fold, VALIDATION))
+            _probe_rows(part, names, training, clocks)
+            for part in (training, self._sample(VALIDATION, _PROBED_ROWS))
         )
         together = probe_score(fitted, judged, inputs)
         without = probe_score(fitted, judged, honest) if honest and honest != inputs else together
@@ -89,11 +97,7 @@ class AuditFold(Step):
 
 def audited_rows(audit: Artifact, part: int, names: list[str] | None = None) -> Rows:
     """One part of the audit's fold, in the columns that passed, or in some of them."""
-    return rows_of(part_of(audit.linked("fold"), part), names or audit.record["inputs"])
-
-
-def _sample(table: pa.Table, rows: int) -> pa.Table:
-    return table.take(stratified_sample(table[TARGET].to_numpy(), rows, seed=0))
+    return rows_in(audit.linked("fold"), part, names or audit.record["inputs"])
 
 
 def _is_constant(column: pa.ChunkedArray) -> bool:

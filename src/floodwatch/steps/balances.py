@@ -17,8 +17,10 @@ from floodwatch.evaluation.splits import TRAINING
 from floodwatch.features.matrix import numbers_of
 from floodwatch.features.rows import Rows
 from floodwatch.sources.layout import Role
-from floodwatch.steps.folds import fold_seed, part_of, rows_of
+from floodwatch.steps.audits import audited_rows
+from floodwatch.steps.folds import fold_seed, part_of, table_of
 from floodwatch.steps.ingest import columns_in
+from floodwatch.steps.tables import bytes_of
 from floodwatch.storage.store import Artifact, Record, Step, save_arrays
 
 MADE_FILE = "made.safetensors"
@@ -37,11 +39,14 @@ class BalanceFold(Step):
     def plugins(self) -> tuple[str, ...]:
         return (module_of(BALANCERS[self.balancer]),)
 
+    def memory_bytes(self) -> float:
+        return 3 * bytes_of(table_of(self.audit))
+
     def balance(self, task: Imbalanced) -> Balanced:
         return load(BALANCERS[self.balancer])(task, self.settings)
 
     def build(self, folder: Path) -> Record:
-        classes = self.audit.linked("fold").linked("table").record["classes"]
+        classes = table_of(self.audit).record["classes"]
         task = imbalanced_rows(self.audit, self.growth or _NO_GROWTH)
         rows = task.rows
         load(BALANCERS[self.balancer])  # Importing a library is no part of the work.
@@ -63,20 +68,23 @@ class BalanceFold(Step):
 
 
 def imbalanced_rows(audit: Artifact, growth: Growth) -> Imbalanced:
-    fold = audit.linked("fold")
-    table, rows = fold.linked("table").record, part_of(fold, TRAINING)
-    seen = rows_of(rows, audit.record["inputs"])
-    return Imbalanced(seen, len(table["classes"]), growth, fold_seed(fold), flows_of(rows, table))
+    fold, table = audit.linked("fold"), table_of(audit).record
+    names = flow_columns(table)
+    flows = flows_of(part_of(fold, TRAINING, names)) if names else None
+    rows = audited_rows(audit, TRAINING)
+    return Imbalanced(rows, len(table["classes"]), growth, fold_seed(fold), flows)
 
 
-def flows_of(rows: pa.Table, table: Record) -> np.ndarray | None:
-    """Each row's source, destination and time, if the table has them."""
+def flow_columns(table: Record) -> list[str]:
+    """Those of a row's source, destination and time, if the table has them."""
     addresses, clocks = (
         [c.name for c in columns_in(table) if c.role == role] for role in (Role.ADDRESS, Role.CLOCK)
     )
-    if len(addresses) < 2 or not clocks:
-        return None
-    return np.column_stack([numbers_of(rows[name]) for name in (*addresses[:2], clocks[0])])
+    return [*addresses[:2], clocks[0]] if len(addresses) >= 2 and clocks else []
+
+
+def flows_of(rows: pa.Table) -> np.ndarray:
+    return np.column_stack([numbers_of(column) for column in rows.columns])
 
 
 def made_rows(balance: Artifact, like: Rows) -> Rows:

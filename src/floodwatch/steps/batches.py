@@ -6,18 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from floodwatch.features.window_merge import merge_windows, unmergeable
+from floodwatch.progress import progress_bar
 from floodwatch.sources.columns import LABEL, LINE, Column
-from floodwatch.sources.conversion import ROWS_FILE
 from floodwatch.sources.layout import Label, Role
 from floodwatch.steps.ingest import columns_in
+from floodwatch.steps.stored_rows import groups_of
 from floodwatch.storage.store import Artifact
 from floodwatch.traffic.columns import LINK_COLUMNS
 
 FILE = "__file__"
-_BATCH_ROWS = 131_072
 
 
 @dataclass(frozen=True)
@@ -54,31 +53,26 @@ class Batches:
             for each in columns
         ]
 
-    def read(self, names: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    def read(self, names: Sequence[str] | None = None, threads: int = 1) -> Iterator[pa.Table]:
         stored = [column.name for column in self.columns if column.stored]
-        wanted = [*(stored if names is None else names), LABEL, LINE]
+        wanted = [*dict.fromkeys(stored if names is None else names), LINE]
         order = [label.name for label in self.labels]
         labels = self.dataset.record["labels"]
         spellings = pa.array(list(labels))
         indices = pa.array([order.index(label["name"]) for label in labels.values()], pa.int16())
         for file, (part, merge) in enumerate(zip(self.parts, self.merged_parts, strict=True)):
-            with part.open(ROWS_FILE) as stream:
-                reader = pq.ParquetFile(stream)
-                if merge:
-                    needed = [name for name in stored if name in LINK_COLUMNS or name in wanted]
-                    tables = iter([merge_windows(reader.read([*needed, LABEL, LINE]))])
-                else:
-                    tables = map(pa.table, reader.iter_batches(_BATCH_ROWS, columns=wanted))
-                for table in tables:
-                    label = indices.take(pc.index_in(table[LABEL], spellings))
-                    table = table.select(wanted).drop_columns(LABEL).append_column(LABEL, label)
-                    yield table.append_column(FILE, pa.array(np.full(len(table), file, np.int32)))
+            merged = [name for name in stored if merge and name in LINK_COLUMNS]
+            tables = groups_of(part, [*wanted, *merged, LABEL], threads)
+            for table in merge_windows(tables) if merge else tables:
+                label = indices.take(pc.index_in(table[LABEL], spellings))
+                table = table.select(wanted).append_column(LABEL, label)
+                yield table.append_column(FILE, pa.array(np.full(len(table), file, np.int32)))
 
-    def take(self, rows: np.ndarray, names: Sequence[str] | None = None) -> pa.Table:
-        """The rows at these sorted positions of the stream."""
-        pieces, start = [], 0
-        for table in self.read(names):
-            low, high = np.searchsorted(rows, [start, start + len(table)])
-            pieces.append(table.take(rows[low:high] - start))
-            start += len(table)
-        return pa.concat_tables(pieces)
+    def read_with_progress(
+        self, description: str, names: Sequence[str] | None, threads: int
+    ) -> Iterator[pa.Table]:
+        total = self.dataset.record["rows_kept"]
+        with progress_bar(description, total, "row", unit_scale=True) as bar:
+            for table in self.read(names, threads):
+                yield table
+                bar.update(len(table))

@@ -1,25 +1,25 @@
-"""Harder tests of a finished trial: attacks that it never saw, and a table from elsewhere."""
+"""Further tests of a finished trial: unseen attacks, another table, and the rows over the cap."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from floodwatch.errors import UserError, name_some
 from floodwatch.evaluation.scores import confusion_matrix, label_scores
 from floodwatch.evaluation.splits import UNSEEN
 from floodwatch.features.matrix import to_matrix
-from floodwatch.features.repeats import first_of_each, row_hashes
-from floodwatch.features.sampling import stratified_sample
+from floodwatch.features.repeats import CHOSEN, Ledger, row_hashes
+from floodwatch.features.sampling import class_quotas
 from floodwatch.sources.cells import folded
 from floodwatch.sources.columns import LABEL
-from floodwatch.sources.conversion import ROWS_FILE
 from floodwatch.sources.tasks import TASKS
 from floodwatch.steps.batches import Batches
-from floodwatch.steps.folds import load_table, part_of
-from floodwatch.steps.tables import GROUP, TARGET
+from floodwatch.steps.folds import part_of
+from floodwatch.steps.stored_rows import groups_of, load_rows, where, write_rows
+from floodwatch.steps.tables import GROUP, OVER_THE_CAP, SPARE_FILE, TARGET
 from floodwatch.steps.trials import load_model
 from floodwatch.storage.store import Artifact, Record, Step
 
@@ -32,6 +32,8 @@ class MatchTable(Step):
     table: Artifact
     source: Batches
     max_rows: int | None
+    threads: int = field(default=1, compare=False)
+    memory: float = field(default=float("inf"), compare=False)
 
     def build(self, folder: Path) -> Record:
         first, second = self.table.record, self.source.dataset.record
@@ -48,32 +50,86 @@ class MatchTable(Step):
         classes, task = [folded(name) for name in first["classes"]], TASKS[first["about"]["task"]]
         names = [folded(task(label) or "") for label in self.source.labels]
         target_of = np.array([classes.index(name) if name in classes else -1 for name in names])
-        scanned = [
-            (row_hashes(batch, first["grouped_by"]), target_of[batch[LABEL].to_numpy()])
-            for batch in self.source.read(first["grouped_by"])
-        ]
-        hashes, targets = (np.concatenate(arrays) for arrays in zip(*scanned, strict=True))
-        known = np.flatnonzero(targets >= 0)
-        fresh = known[~np.isin(hashes[known], load_table(self.table)[GROUP].to_numpy())]
-        distinct = fresh[first_of_each(hashes[fresh], targets[fresh])]
-        if not len(distinct):
+        ledger = Ledger(folder, second["rows_kept"], len(classes), self.memory)
+        is_new, known = _newness_test(self.table), 0
+        for batch in self.source.read_with_progress(
+            "Finding repeats", first["grouped_by"], self.threads
+        ):
+            hashes, targets = (
+                row_hashes(batch, first["grouped_by"]),
+                target_of[batch[LABEL].to_numpy()],
+            )
+            known += (targets >= 0).sum()
+            ledger.add(hashes, np.where(is_new(hashes), targets, -1))
+        ledger.settle()
+        if not (distinct := ledger.distinct.sum()):
             raise UserError("data.second_path has no new row of a class that the first table has.")
-        kept = distinct[stratified_sample(targets[distinct], self.max_rows or len(distinct), 0)]
-        rows = self.source.take(kept, first["inputs"]).append_column(
-            TARGET, pa.array(targets[kept])
+        quotas = class_quotas(ledger.distinct, self.max_rows or distinct, balanced=False)
+        fates, _ = ledger.choose(quotas, scored=quotas > 0)
+        chosen = where(self.source.read(first["inputs"], self.threads), fates == CHOSEN)
+        write_rows(
+            folder,
+            (
+                rows.append_column(TARGET, pa.array(target_of[rows[LABEL].to_numpy()]))
+                for rows in chosen
+            ),
         )
-        pq.write_table(rows, folder / ROWS_FILE, compression="lz4")
         return {
             "table": self.table.name,
             "name": second["dataset"],
-            "rows": len(kept),
+            "rows": quotas.sum(),
             "rows_left_out": {
-                "of a class that was not trained": len(targets) - len(known),
-                "also in the first table": len(known) - len(fresh),
-                "repeated": len(fresh) - len(distinct),
-                "over the row cap": len(distinct) - len(kept),
+                "of a class that was not trained": ledger.rows - known,
+                "also in the first table": known - ledger.conflicts.rows,
+                "repeated": ledger.conflicts.rows - distinct,
+                OVER_THE_CAP: distinct - quotas.sum(),
             },
         }
+
+
+def _newness_test(table: Artifact) -> Callable[[np.ndarray], np.ndarray]:
+    """For rows' group hashes: whether each has no twin in the table."""
+    groups = np.sort(load_rows(table, [GROUP])[GROUP].to_numpy())
+    return lambda hashes: groups.take(np.searchsorted(groups, hashes), mode="clip") != hashes
+
+
+def _scores(
+    trial: Artifact, batches: Iterable[tuple[pa.Table, np.ndarray]], threads: int
+) -> Record | None:
+    """Of a trial's model on batches of rows and their targets, if there is any row."""
+    model = load_model(trial)
+    confusion = np.zeros((len(model.classes),) * 2, np.int64)
+    for rows, truth in batches:
+        if len(rows):
+            predicted = model.labels(to_matrix(rows, model.columns), threads)
+            confusion += confusion_matrix(truth, predicted, len(model.classes))
+    if not confusion.any():
+        return None
+    # These rows may lack a class altogether, which is no fault of the model's.
+    scores = label_scores(confusion, trial.linked("table").record["benign"], only_occurring=True)
+    return scores | {"rows": confusion.sum(), "confusion": confusion}
+
+
+@dataclass(frozen=True)
+class ScoreRest(Step):
+    """On the distinct rows that the cap left out, less any that has a twin in the table. Streamed."""
+
+    kind = "rest_scores"
+    trial: Artifact
+    threads: int = field(default=1, compare=False)
+
+    def build(self, folder: Path) -> Record:
+        return {"trial": self.trial.name, "rest": _scores(self.trial, self._rest(), self.threads)}
+
+    def _rest(self) -> Iterator[tuple[pa.Table, np.ndarray]]:
+        table = self.trial.linked("table")
+        record, is_new = table.record, _newness_test(table)
+        source = Batches(table.linked("dataset"), record["merged_windows"])
+        batches = source.read_with_progress("Scoring the rest", record["inputs"], self.threads)
+        for rows in where(batches, np.unpackbits(table.arrays(SPARE_FILE)["spare"])):
+            targets = np.array(record["label_targets"])[rows[LABEL].to_numpy()]
+            scored = (targets >= 0) & is_new(row_hashes(rows, record["grouped_by"]))
+            yield rows.filter(scored), targets[scored]
 
 
 @dataclass(frozen=True)
@@ -101,9 +157,7 @@ class Challenge(Step):
                 for label in np.unique(labels)
             }
         if self.second:
-            rows = load_table(self.second)
-            truth, predicted = rows[TARGET].to_numpy(), model.labels(to_matrix(rows, model.columns))
-            confusion = confusion_matrix(truth, predicted, len(model.classes))
-            record["second"] = label_scores(confusion, table["benign"]) | {"rows": len(rows)}
+            batches = ((rows, rows[TARGET].to_numpy()) for rows in groups_of(self.second))
+            record["second"] = _scores(self.trial, batches, threads=1)
             record["second_table"] = self.second.name
         return record

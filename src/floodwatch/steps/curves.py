@@ -1,6 +1,6 @@
 """A learning curve: one trial's model, trained again on growing shares of its real rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,15 @@ class LearningCurve(Step):
     def plugins(self) -> tuple[str, ...]:
         return self.trial.plugins()
 
+    def is_threaded(self) -> bool:
+        return self.trial.is_threaded()
+
+    def memory_bytes(self) -> float:
+        return self.trial.memory_bytes()
+
+    def gpus(self) -> tuple[str, ...]:
+        return self.trial.gpus()
+
     def build(self, folder: Path) -> Record:
         recipe, training, validation, classes = self.trial.ingredients()
         points = []
@@ -35,7 +44,7 @@ class LearningCurve(Step):
                 validation,
                 classes,
                 class_weights=self.trial.class_weights,
-                threads=self.threads,
+                threads=replace(self.trial, threads=self.threads).training_threads,
                 device=self.trial.device,
             )
             scores = (

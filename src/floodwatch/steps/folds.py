@@ -1,13 +1,11 @@
 """A fold: the part that each row of a table plays. Everything fitted reads its rows from here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from floodwatch.config.schema import Split
 from floodwatch.errors import UserError, name_some, suggest
@@ -23,15 +21,16 @@ from floodwatch.evaluation.splits import (
 from floodwatch.features.matrix import is_text, to_matrix
 from floodwatch.features.rows import Rows
 from floodwatch.sources.columns import LABEL
-from floodwatch.sources.conversion import ROWS_FILE
 from floodwatch.sources.layout import Role
 from floodwatch.sources.recognition import find_name
 from floodwatch.steps.batches import FILE
 from floodwatch.steps.ingest import columns_in
+from floodwatch.steps.stored_rows import groups_of, load_rows, where
 from floodwatch.steps.tables import GROUP, TARGET
 from floodwatch.storage.store import Artifact, Record, Step, save_arrays
 
 PARTS_FILE = "parts.safetensors"
+_BYTES_PER_ROW = 150
 
 
 @dataclass(frozen=True)
@@ -43,11 +42,11 @@ class SplitTable(Step):
     fold: int
 
     def build(self, folder: Path) -> Record:
-        rows = load_table(self.table)
+        rows = load_rows(self.table, [TARGET, GROUP, LABEL, FILE])
         targets = rows[TARGET].to_numpy()
         scored = targets >= 0
         columns = (rows[name].to_numpy()[scored] for name in (TARGET, GROUP, LABEL, FILE))
-        times = self._times(rows)[scored] if self.split.method == "time" else None
+        times = self._times()[scored] if self.split.method == "time" else None
         parts = np.full(len(rows), UNSEEN, np.int8)
         parts[scored] = assign_parts(RowFacts(*columns, times), self.split, self.seed, self.fold)  # type: ignore[call-arg]
         for target, keep in self._thinned().items():
@@ -59,6 +58,9 @@ class SplitTable(Step):
             | {"split": self.split.method, "fold": self.fold, "seed": self.seed},
             "table": self.table.name,
         }
+
+    def memory_bytes(self) -> float:
+        return _BYTES_PER_ROW * self.table.record["rows"]
 
     def _thinned(self) -> dict[int, int]:
         counts = self.table.record["classes"]
@@ -73,10 +75,10 @@ class SplitTable(Step):
             wanted[found] = keep
         return {list(counts).index(name): keep for name, keep in wanted.items()}
 
-    def _times(self, rows: pa.Table) -> np.ndarray:
+    def _times(self) -> np.ndarray:
         clocks = [each.name for each in columns_in(self.table.record) if each.role == Role.CLOCK]
         for name in clocks:
-            times = rows[name].to_numpy()
+            times = load_rows(self.table, [name])[name].to_numpy()
             if np.isnan(times).mean() < 0.01:
                 return np.nan_to_num(times)  # The few rows with no time count as the earliest.
         raise UserError(
@@ -87,34 +89,47 @@ class SplitTable(Step):
 
     def _check(self, targets: np.ndarray, parts: np.ndarray) -> None:
         classes = list(self.table.record["classes"])
+        trained, validated, tested = (
+            set(np.unique(targets[parts == part])) for part in (TRAINING, VALIDATION, TEST)
+        )
         if self.split.method == "file":
-            both = set(targets[parts == TRAINING]) & set(targets[parts == TEST])
+            both = trained & tested
             if lacking := [name for target, name in enumerate(classes) if target not in both]:
                 raise UserError(
                     "split.method=file needs each class in two files or more, so that it is both "
                     f"trained on and tested. These are not: {name_some(lacking)}. Add files, or "
                     "choose a coarser task or another split."
                 )
-        if len(set(targets[parts == TRAINING])) < 2 or not {VALIDATION, TEST} <= set(parts):
+        if len(trained) < 2 or not (validated and tested):
             raise UserError(
                 f"{self.table.record['about']['dataset']} has too few distinct rows for this "
                 "split. Add data, or change split.folds or split.validation_share."
             )
 
 
-def load_table(table: Artifact) -> pa.Table:
-    return _load_table(table, table.path)
+def table_of(audit: Artifact) -> Artifact:
+    return audit.linked("fold").linked("table")
 
 
-@lru_cache(maxsize=1)
-def _load_table(table: Artifact, _: str) -> pa.Table:
-    with table.open(ROWS_FILE) as stream:
-        return pq.read_table(stream).combine_chunks()
+def in_part(fold: Artifact, part: int) -> np.ndarray:
+    return fold.arrays(PARTS_FILE)["parts"] == part
 
 
-def part_of(fold: Artifact, part: int) -> pa.Table:
-    """One part's rows, with every stored column."""
-    return load_table(fold.linked("table")).filter(fold.arrays(PARTS_FILE)["parts"] == part)
+def part_of(fold: Artifact, part: int, names: Sequence[str] | None = None) -> pa.Table:
+    """One part's rows, in these columns or in all that are stored."""
+    return load_rows(fold.linked("table"), names, in_part(fold, part))
+
+
+def rows_in(fold: Artifact, part: int, names: Sequence[str]) -> Rows:
+    """One part's rows as models see them. Only the matrix is ever whole in memory."""
+    mask = in_part(fold, part)
+    values, targets = np.empty((mask.sum(), len(names)), np.float32), np.empty(mask.sum(), int)
+    end = 0
+    for batch in where(groups_of(fold.linked("table"), [*names, TARGET]), mask):
+        rows = rows_of(batch, names)
+        start, end = end, end + len(rows)
+        values[start:end], targets[start:end] = rows.values, rows.targets
+    return replace(rows, values=values, targets=targets)
 
 
 def rows_of(table: pa.Table, names: Sequence[str]) -> Rows:

@@ -10,7 +10,7 @@ from floodwatch.steps import effort
 from floodwatch.steps.work import (
     Choice,
     balance_step,
-    cores_of,
+    crew_of,
     generator_step,
     planned_audits,
     selection_step,
@@ -64,7 +64,7 @@ def _duration(seconds: float) -> str:
 
 
 def forecast(tables: list[Artifact], settings: Settings, work: list[Choice]) -> Forecast:
-    result = Forecast(cores=cores_of(settings))
+    result = Forecast(cores=crew_of(settings).cores)
     counted: set[Artifact] = set()
 
     def is_new(artifact: Artifact) -> bool:

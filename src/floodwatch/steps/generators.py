@@ -1,7 +1,5 @@
 """A fold's generators for its rare classes, and the rows that they make."""
 
-import logging
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from floodwatch.balancing.interface import Balanced, Imbalanced
+from floodwatch.compute.crew import Crew
 from floodwatch.config.schema import Growth
-from floodwatch.energy.recorder import Reading, Recorder
+from floodwatch.energy.recorder import Recorder
 from floodwatch.steps.balances import BalanceFold, imbalanced_rows
+from floodwatch.steps.folds import table_of
+from floodwatch.steps.tables import bytes_of
 from floodwatch.storage.store import Artifact, Record, Step, Store, save_arrays
 
-log = logging.getLogger(__name__)
 GENERATORS_FILE = "generators.safetensors"
 
 
@@ -32,61 +32,90 @@ class TrainGenerators(Step):
         )
 
     def build(self, folder: Path) -> Record:
-        return _train([self], threads=1)[0](folder)
+        return self.unpack(self.audit.store.ensure(TrainStack((self,))), folder)
 
-    def _save(self, trained: list[Any], reading: Reading, folder: Path) -> Record:
-        weights = {
-            f"{at}.{name}": each
-            for at, own in enumerate(trained)
-            for name, each in own.weights.items()
-        }
-        save_arrays(folder / GENERATORS_FILE, **weights)
-        return {
-            "about": self.audit.record["about"] | {"balancer": self.settings.kind},
-            "audit": self.audit.name,
-            "rare": self.task().rare.any(),
-            "members": [own.details for own in trained],
-            "phases": {"gan_training": reading.to_json()} if trained else {},
-        }
+    def unpack(self, stack: Artifact, folder: Path) -> Record:
+        (folder / GENERATORS_FILE).write_bytes(stack.read(self.key()))
+        return stack.record["records"][self.key()]
 
 
-def ensure_generators(store: Store, steps: Sequence[TrainGenerators], cores: int) -> list[Artifact]:
-    """Like `run_steps`, but all folds and seeds with the same settings train as one stack."""
-    by_artifact = {store.locate(step): step for step in steps}
-    waiting = {artifact: step for artifact, step in by_artifact.items() if not artifact.exists()}
-    while waiting:
-        first, started = next(iter(waiting.values())), time.perf_counter()
-        alike = {
-            artifact: step for artifact, step in waiting.items() if step.settings == first.settings
-        }
-        for artifact, save in zip(alike, _train(list(alike.values()), cores), strict=True):
-            artifact.create(save)
-            del waiting[artifact]
-        count = sum(len(artifact.record["members"]) for artifact in alike)
-        log.info(
-            "%s: %d generators in %.1f s", first.settings.kind, count, time.perf_counter() - started
-        )
-    return list(by_artifact)
+@dataclass(frozen=True)
+class TrainStack(Step):
+    """All folds and seeds of one GAN's settings, trained together.
+
+    Rounding depends on what is stacked, so the stack is stored whole before its members are.
+    """
+
+    kind = "stacks"
+    steps: tuple[TrainGenerators, ...]
+
+    def is_slow(self) -> bool:
+        return True
+
+    def memory_bytes(self) -> float:
+        return 3 * max(bytes_of(table_of(step.audit)) for step in self.steps)
+
+    def gpus(self) -> tuple[str, ...]:
+        from floodwatch.models.networks.device import gpu_uuids
+
+        return gpu_uuids(self.steps[0].device)
+
+    def build(self, folder: Path) -> Record:
+        from floodwatch.balancing.gans.balancer import train_generators
+
+        steps = [step for step in self.steps if not step.audit.store.locate(step).exists()]
+        settings, device = self.steps[0].settings, self.steps[0].device
+        with Recorder(self.gpus()) as recorder:
+            # On one thread, as PyTorch's rounding depends on their number too.
+            trained = train_generators(
+                map(TrainGenerators.task, steps), settings, device, threads=1
+            )
+        records, members = {}, max(1, sum(map(len, trained)))
+        for step, own in zip(steps, trained, strict=True):
+            weights = {
+                f"{at}.{name}": each
+                for at, member in enumerate(own)
+                for name, each in member.weights.items()
+            }
+            save_arrays(folder / step.key(), **weights)
+            reading = replace(recorder.reading, share=len(own) / members)
+            records[step.key()] = {
+                "about": step.audit.record["about"] | {"balancer": settings.kind},
+                "audit": step.audit.name,
+                "rare": step.task().rare.any(),
+                "members": [member.details for member in own],
+                "phases": {"gan_training": reading.to_json()} if own else {},
+            }
+        return {"records": records}
 
 
-def _train(steps: list[TrainGenerators], threads: int) -> list[Any]:
-    """For each step, a function that saves its generators with their share of the cost."""
-    from floodwatch.balancing.gans.balancer import train_generators
-    from floodwatch.models.networks.device import gpu_uuids
+def ensure_generators(
+    store: Store, steps: Sequence[TrainGenerators], ahead: Sequence[TrainGenerators], crew: Crew
+) -> list[Artifact]:
+    """Like `Crew.run`, but the steps with the same settings train as one stack."""
+    if stacks := _stacks(store, steps):
+        stored = crew.run(steps[0].settings.kind, store, stacks, _stacks(store, ahead))
+        for stack, artifact in zip(stacks, stored, strict=True):
+            for step in stack.steps:
+                if not store.locate(step).exists():
+                    store.locate(step).create(partial(step.unpack, artifact))
+    return list(dict.fromkeys(map(store.locate, steps)))
 
-    settings, device = steps[0].settings, steps[0].device
-    with Recorder(gpu_uuids(device)) as recorder:
-        trained = train_generators(map(TrainGenerators.task, steps), settings, device, threads)
-    members = max(1, sum(map(len, trained)))
-    return [
-        partial(step._save, own, replace(recorder.reading, share=len(own) / members))
-        for step, own in zip(steps, trained, strict=True)
-    ]
+
+def _stacks(store: Store, steps: Sequence[TrainGenerators]) -> list[TrainStack]:
+    alike: dict[str, dict[Artifact, TrainGenerators]] = {}
+    for step in steps:
+        alike.setdefault(repr(step.settings), {})[store.locate(step)] = step
+    unfinished = (own for own in alike.values() if not all(each.exists() for each in own))
+    return [TrainStack(tuple(own.values())) for own in unfinished]
 
 
 @dataclass(frozen=True, kw_only=True)
 class GenerateRows(BalanceFold):
     generators: Artifact
+
+    def is_threaded(self) -> bool:
+        return False
 
     def balance(self, task: Imbalanced) -> Balanced:
         from floodwatch.balancing.gans.balancer import generate

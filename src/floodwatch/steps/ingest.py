@@ -3,14 +3,12 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
+from floodwatch.compute.crew import Crew
 from floodwatch.config.schema import Data
 from floodwatch.errors import UserError, name_some, suggest
-from floodwatch.progress import progress_bar
 from floodwatch.sources.cells import folded
 from floodwatch.sources.columns import Column, columns_of, labelling_of
 from floodwatch.sources.conversion import Converter, Tally, too_many_classes
@@ -21,11 +19,11 @@ from floodwatch.sources.layouts import LAYOUTS
 from floodwatch.sources.limits import MAX_CLASSES
 from floodwatch.sources.recognition import OWN, find_name
 from floodwatch.sources.roles import Profile, infer_role, profile_columns
-from floodwatch.sources.shape import Shape, UnknownTableError, read_shape
+from floodwatch.sources.shape import Shape, UnknownTableError
+from floodwatch.steps.surveys import shape_in, survey
 from floodwatch.storage.store import Artifact, Record, Step, Store
 
 log = logging.getLogger(__name__)
-_MOST_FILES_AT_ONCE = 6
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,8 @@ class ProfileFile(Step):
     kind = "profiles"
     file: SourceFile
     shape: Shape
-    threads: int = field(compare=False)
-    advance: Callable[[int], object] = field(compare=False)
+    threads: int = field(default=1, compare=False)
+    advance: Callable[[int], object] = field(default=int, compare=False)
 
     def build(self, folder: Path) -> Record:
         profiles = profile_columns(self.file, self.shape, self.threads, self.advance)
@@ -46,8 +44,8 @@ class ConvertFile(Step):
     kind = "parts"
     converter: Converter
     max_bad_share: float = field(compare=False)
-    threads: int = field(compare=False)
-    advance: Callable[[int], object] = field(compare=False)
+    threads: int = field(default=1, compare=False)
+    advance: Callable[[int], object] = field(default=int, compare=False)
 
     def build(self, folder: Path) -> Record:
         tally = self.converter.write(folder, self.max_bad_share, self.threads, self.advance)
@@ -110,60 +108,40 @@ def columns_in(record: Record) -> list[Column]:
     return [Column(**column | {"role": Role(column["role"])}) for column in record["columns"]]
 
 
-def ingest_files(store: Store, name: str, path: str, data: Data, cores: int) -> Artifact:
+def ingest_files(store: Store, name: str, path: str, data: Data, crew: Crew) -> Artifact:
     """The dataset in a file, folder or glob. Files that were converted before are not read again."""
-    shapes, skipped = _read_shapes(find_files(path), data)
+    shapes, skipped = _flow_tables(survey(store, find_files(path, store.credentials), data, crew))
     layout = _common_layout(shapes)
     _check_roles(shapes, data)
-    inferred = {} if layout else _infer_roles(store, shapes, cores)
-    converters = {
-        file.name: Converter(
-            file, shape, columns_of(shape, data, inferred), labelling_of(file, shape, data)
+    inferred = {} if layout else _infer_roles(store, shapes, crew)
+    steps = [
+        ConvertFile(
+            Converter(
+                file, shape, columns_of(shape, data, inferred), labelling_of(file, shape, data)
+            ),
+            data.max_bad_share,
         )
         for file, shape in shapes
-    }
-
-    def convert(file: SourceFile, _: Shape, threads: int, advance: Any) -> Artifact:
-        part = store.ensure(
-            ConvertFile(converters[file.name], data.max_bad_share, threads, advance)
-        )
-        record = part.record
+    ]
+    files = [file for file, _ in shapes]
+    parts = crew.run_on_files(f"Reading {name}", store, steps, [file.size for file in files])
+    for file, record in zip(files, (part.record for part in parts), strict=True):
         tally = Tally(
             Counter(record["labels"]), Counter(record["dropped"]), rejects=record["rejects"]
         )
         tally.check(file, data.max_bad_share)
-        return part
-
-    parts = _each_file(f"Reading {name}", shapes, convert, cores)
-    named_parts = tuple(zip(converters, parts, strict=True))
+    named_parts = tuple(zip((file.name for file in files), parts, strict=True))
     return store.ensure(JoinParts(name, layout, named_parts, data.benign, skipped))
 
 
-def _each_file(
-    description: str,
-    shapes: list[tuple[SourceFile, Shape]],
-    work: Callable[..., Artifact],
-    cores: int,
-) -> list[Artifact]:
-    at_once = min(len(shapes), cores, _MOST_FILES_AT_ONCE)
-    threads = max(1, min(cores, _MOST_FILES_AT_ONCE) // at_once)
-    total = sum(file.size for file, _ in shapes)
-    with progress_bar(description, total, "B", unit_scale=True) as bar:
-        pool = ThreadPoolExecutor(at_once)
-        try:
-            return list(pool.map(lambda pair: work(*pair, threads, bar.update), shapes))
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
-def _read_shapes(
-    files: list[SourceFile], data: Data
+def _flow_tables(
+    surveys: list[tuple[SourceFile, Record]],
 ) -> tuple[list[tuple[SourceFile, Shape]], tuple[str, ...]]:
     """The shape of each flow table, and the names of the notes and lists that lie among them."""
     shapes, unknown = [], {}
-    for file in files:
+    for file, record in surveys:
         try:
-            shapes.append((file, read_shape(file, data)))
+            shapes.append((file, shape_in(record)))
         except UnknownTableError as error:
             unknown[file.name] = error
     narrowest = min((len(shape.names) for _, shape in shapes), default=0)
@@ -199,11 +177,11 @@ def _check_roles(shapes: list[tuple[SourceFile, Shape]], data: Data) -> None:
 
 
 def _infer_roles(
-    store: Store, shapes: list[tuple[SourceFile, Shape]], cores: int
+    store: Store, shapes: list[tuple[SourceFile, Shape]], crew: Crew
 ) -> Mapping[str, Role]:
     totals: dict[str, Profile] = {}
-    stored = _each_file("Profiling", shapes, lambda *job: store.ensure(ProfileFile(*job)), cores)
-    for artifact in stored:
+    steps, sizes = [ProfileFile(*each) for each in shapes], [file.size for file, _ in shapes]
+    for artifact in crew.run_on_files("Profiling", store, steps, sizes):
         for name, profile in artifact.record["columns"].items():
             totals.setdefault(name, Profile()).add(Profile(**profile))
     return {name: infer_role(name, profile) for name, profile in totals.items()}

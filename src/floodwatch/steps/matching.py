@@ -8,9 +8,8 @@ from floodwatch.config.schema import Settings
 from floodwatch.config.search import Changes
 from floodwatch.features.selection.registry import SELECTORS
 from floodwatch.models.registry import MODELS
-from floodwatch.steps.jobs import failure_of
 from floodwatch.steps.tables import PrepareTable
-from floodwatch.steps.trials import Trial
+from floodwatch.steps.trials import Trial, failure_of
 from floodwatch.steps.work import (
     Choice,
     datasets_of,

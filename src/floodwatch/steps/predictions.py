@@ -11,7 +11,8 @@ from floodwatch.evaluation.splits import PART_NAMES, TEST
 from floodwatch.sources.columns import LABEL, LINE
 from floodwatch.sources.conversion import ROWS_FILE
 from floodwatch.steps.batches import FILE
-from floodwatch.steps.folds import PARTS_FILE, load_table
+from floodwatch.steps.folds import PARTS_FILE
+from floodwatch.steps.stored_rows import load_rows
 from floodwatch.steps.tables import TARGET
 from floodwatch.steps.trials import PREDICTIONS_FILE
 from floodwatch.storage.store import Artifact, Record, Step
@@ -32,7 +33,7 @@ class RowPredictions(Step):
 
     def _of_seed(self, seed: int) -> pa.Table:
         table = self.trials[0].linked("table")
-        rows, classes = load_table(table), list(table.record["classes"])
+        rows, classes = load_rows(table, [TARGET, FILE, LINE, LABEL]), list(table.record["classes"])
         targets = rows[TARGET].to_numpy()
         columns = {
             "file": pa.array([name for name, _ in table.linked("dataset").record["parts"]]).take(

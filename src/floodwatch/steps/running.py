@@ -1,12 +1,33 @@
 """Run the trials of some lines of work, and list those that a study holds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
+from floodwatch.balancing.registry import GANS
 from floodwatch.config.schema import Settings
 from floodwatch.errors import UserError
-from floodwatch.steps.jobs import attempt_trial, run_steps
-from floodwatch.steps.work import Choice, cores_of, entry_of, planned, trial_step
+from floodwatch.models.own import study_file_of
+from floodwatch.steps.trials import Trial
+from floodwatch.steps.work import Choice, crew_of, planned, trial_step
+from floodwatch.storage.leases import Lease
+from floodwatch.storage.pruning import FAILURES, TRIALS
 from floodwatch.storage.store import Artifact, Store
+
+
+@contextmanager
+def working_in(store: Store, settings: Settings) -> Iterator[None]:
+    """Keep `floodwatch clean` away, ready the workers, and stop them however the work ends."""
+    crew, lease = crew_of(settings), Lease(store, "running").take(after=["cleaning"])
+    try:
+        if not lease.others(["running"]):
+            store.discard_drafts()
+        if crew.cluster:
+            files = (study_file_of(model.path) for model in settings.own_models.values())
+            crew.cluster.prepare(store, lease.path, set(filter(None, files)))
+        yield
+    finally:
+        crew.stop()
+        lease.release()
 
 
 def run_trials(
@@ -14,33 +35,33 @@ def run_trials(
     selections: list[Artifact],
     balances: list[Artifact],
     settings: Settings,
+    chosen: list[Choice],
     work: list[Choice],
 ) -> None:
+    """Run the chosen trials. Workers that fall idle start on those of the run's other `work`."""
     audits = list(dict.fromkeys(selection.linked("audit") for selection in selections))
-    for model in dict.fromkeys(choice.model for choice in work):
-        chosen = [choice for choice in work if choice.model == model]
-        steps = [trial_step(*place) for place in planned(audits, settings, chosen)]
-        if not {each for step in steps for each in (step.selection, step.balance)} <= {
-            *selections,
-            *balances,
-        }:
+
+    def steps_of(choices: list[Choice]) -> Iterator[Trial]:
+        return (trial_step(*place) for place in planned(audits, settings, choices))
+
+    def ready() -> Iterator[Trial]:
+        for step in steps_of(work):
+            if step.selection.exists() and step.balance.exists():
+                gan = step.about["balancer"] in GANS
+                yield from [step] if step.balance.record["made_rows"] or not gan else []
+
+    for model in dict.fromkeys(choice.model for choice in chosen):
+        own = [choice for choice in chosen if choice.model == model]
+        steps = list(steps_of(own))
+        needed = {each for step in steps for each in (step.selection, step.balance)}
+        if not needed <= {*selections, *balances}:
             raise UserError(
                 "The loaded selections or rows are of other settings. Run the steps that make them too."
             )
-        balancers = {choice.balancer for choice in chosen} - {"none"}
-        title = (
-            f"{model} + {min(balancers)}"
-            if len(balancers) == len({c.balancer for c in chosen}) == 1
-            else model
-        )
-        run_steps(
-            title,
-            store,
-            steps,
-            cores_of(settings),
-            entry_of(model, settings).threaded,
-            attempt_trial,
-        )
+        balancers = {choice.balancer for choice in own}
+        is_named = len(balancers) == 1 and "none" not in balancers
+        title = f"{model} + {min(balancers)}" if is_named else model
+        crew_of(settings).run(title, store, steps, ready())
 
 
 def stored_trials(store: Store, shelves: Iterable[str]) -> list[Artifact]:
@@ -48,6 +69,6 @@ def stored_trials(store: Store, shelves: Iterable[str]) -> list[Artifact]:
     return [
         trial
         for name in shelves
-        for kind in ("trials", "failures")
+        for kind in (TRIALS, FAILURES)
         for trial in store.shelved(f"{kind}/{name}")
     ]

@@ -11,7 +11,8 @@ from floodwatch.energy.recorder import Recorder
 from floodwatch.evaluation.splits import TRAINING
 from floodwatch.features.selection.registry import SELECTORS
 from floodwatch.steps.audits import audited_rows
-from floodwatch.steps.folds import fold_seed
+from floodwatch.steps.folds import fold_seed, table_of
+from floodwatch.steps.tables import bytes_of
 from floodwatch.storage.store import Artifact, Record, Step
 
 
@@ -25,6 +26,9 @@ class SelectColumns(Step):
 
     def plugins(self) -> tuple[str, ...]:
         return (module_of(SELECTORS[self.selector]),)
+
+    def memory_bytes(self) -> float:
+        return 3 * bytes_of(table_of(self.audit))
 
     def build(self, folder: Path) -> Record:
         select, rows = load(SELECTORS[self.selector]), audited_rows(self.audit, TRAINING)

@@ -1,6 +1,7 @@
 """A task's table: distinct rows of its classes, unscaled, and no more of them than the cap."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from floodwatch.config.schema import Data, Features
 from floodwatch.errors import UserError, name_some, suggest
 from floodwatch.features.leaks import find_leak
 from floodwatch.features.matrix import numbers_of
-from floodwatch.features.repeats import conflicts, first_of_each, row_hashes
-from floodwatch.features.sampling import class_quotas, sample_classes
+from floodwatch.features.repeats import CHOSEN, SPARE, Ledger, row_hashes
+from floodwatch.features.sampling import class_quotas
 from floodwatch.features.window_merge import LONG, SHORT
 from floodwatch.sources.columns import LABEL, LINE, Column
 from floodwatch.sources.conversion import ROWS_FILE
@@ -22,11 +23,13 @@ from floodwatch.sources.layouts.ciciot2023 import LATER_EDITION
 from floodwatch.sources.recognition import find_name
 from floodwatch.sources.tasks import TASKS, check_task
 from floodwatch.steps.batches import Batches
-from floodwatch.storage.store import Artifact, Record, Step
+from floodwatch.steps.stored_rows import mask_of, where, write_rows
+from floodwatch.storage.store import Artifact, Record, Step, save_arrays
 
 TARGET, GROUP = "__target__", "__group__"
 UNSEEN_TARGET, _NO_TARGET = -1, -2
-_SCREENED_ROWS = 200_000
+SPARE_FILE, OVER_THE_CAP = "spare.safetensors", "over the row cap"
+_TESTED_ROWS, _TESTED_CELLS = 200_000, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class PrepareTable(Step):
     min_class_rows: int
     unseen_attacks: tuple[str, ...]
     seed: int
+    threads: int = field(default=1, compare=False)
+    memory: float = field(default=float("inf"), compare=False)
 
     @classmethod
     def of(cls, dataset: Artifact, task: str, data: Data, features: Features) -> "PrepareTable":
@@ -71,22 +76,26 @@ class PrepareTable(Step):
         hidden = self._screen(target_of)
         honest = [c.name for c in self.source.columns if c.is_input(False) and c.name not in hidden]
         telling = [name for name in inputs if name not in hidden]
-        label_of, groups, identities = self._scan(honest or inputs, telling or inputs)
-        targets = target_of[label_of]
-        in_task = np.flatnonzero(targets != _NO_TARGET)
-        distinct = in_task[first_of_each(identities[in_task], targets[in_task])]
-        rows, set_aside = self._drop_rare(distinct, targets, classes)
-        kept = self._cap(rows, targets)
+        # Stratum 0 is of the attacks that are held out, and the task's classes follow.
+        ledger = Ledger(folder, dataset["rows_kept"], len(classes) + 1, self.memory)
+        for batch in self.source.read_with_progress(
+            "Finding repeats", telling or inputs, self.threads
+        ):
+            strata = target_of[batch[LABEL].to_numpy()] - UNSEEN_TARGET
+            ledger.add(row_hashes(batch, telling or inputs, self.seed), strata)
+        ledger.settle()
+        usable, set_aside = self._drop_rare(ledger.distinct, classes)
+        quotas = self._quotas(usable)
+        fates, conflicts = ledger.choose(quotas, scored=np.arange(len(quotas)) > 0)
         # Classes are numbered again without those that were set aside.
-        present = np.unique(targets[kept][targets[kept] >= 0])
-        final = np.where(targets[kept] < 0, UNSEEN_TARGET, np.searchsorted(present, targets[kept]))
-        table = self.source.take(kept)
-        table = table.append_column(TARGET, pa.array(final, pa.int16()))
-        table = table.append_column(GROUP, pa.array(groups[kept]))
-        pq.write_table(table, folder / ROWS_FILE, compression="lz4")
+        present = np.flatnonzero(quotas[1:])
+        final = np.where(
+            np.isin(target_of, present), np.searchsorted(present, target_of), UNSEEN_TARGET
+        )
+        write_rows(folder, self._chosen_rows(fates == CHOSEN, final, honest or inputs))
+        save_arrays(folder / SPARE_FILE, spare=np.packbits(fates == SPARE))
         names = [classes[target] for target in present]
         benign = {str(TASKS[self.task](label)) for label in labels if label.benign} & set(names)
-        scored = final >= 0
         return {
             "about": {
                 "dataset": dataset["dataset"],
@@ -99,22 +108,32 @@ class PrepareTable(Step):
             "inputs": inputs,
             "grouped_by": honest or inputs,
             "labels": [asdict(label) for label in labels],
-            "classes": dict(zip(names, np.bincount(final[scored]).tolist(), strict=True)),
+            "label_targets": final,
+            "classes": dict(zip(names, quotas[1:][present].tolist(), strict=True)),
             "benign": names.index(min(benign)) if benign else None,
             "classes_set_aside": set_aside,
-            "unseen_rows": int((~scored).sum()),
-            "rows": int(scored.sum()),
+            "unseen_rows": quotas[0],
+            "rows": quotas[1:].sum(),
             "rows_left_out": {
-                "merged into longer windows": dataset["rows_kept"] - len(targets),
-                "not in the task": len(targets) - len(in_task),
-                "repeated": len(in_task) - len(distinct),
-                "class too small": len(distinct) - len(rows),
-                "over the row cap": len(rows) - len(kept),
+                "merged into longer windows": dataset["rows_kept"] - ledger.rows,
+                "not in the task": ledger.rows - ledger.conflicts.rows,
+                "repeated": ledger.conflicts.rows - ledger.distinct.sum(),
+                "class too small": (ledger.distinct - usable).sum(),
+                OVER_THE_CAP: (usable - quotas).sum(),
             },
-            "with_repeats": conflicts(identities[in_task], targets[in_task]),
-            **conflicts(identities[kept][scored], final[scored]),
-            "notes": self._window_notes(table),
+            "with_repeats": ledger.conflicts.to_json(),
+            **conflicts.to_json(),
+            "notes": self._window_notes(folder),
         }
+
+    def _chosen_rows(
+        self, chosen: np.ndarray, target_of: np.ndarray, grouped_by: list[str]
+    ) -> Iterator[pa.Table]:
+        for rows in where(self.source.read_with_progress("Sampling", None, self.threads), chosen):
+            rows = rows.append_column(
+                TARGET, pa.array(target_of[rows[LABEL].to_numpy()], pa.int16())
+            )
+            yield rows.append_column(GROUP, pa.array(row_hashes(rows, grouped_by)))
 
     def _classes(self, labels: list[Label]) -> tuple[list[str], np.ndarray]:
         """The task's class names, and each label's index among them."""
@@ -145,30 +164,18 @@ class PrepareTable(Step):
             each for each in self.source.columns if each.is_input(False) and not each.declared
         ]
         total = self.source.dataset.record["rows_kept"]
-        rows = np.random.default_rng(0).choice(total, min(total, _SCREENED_ROWS), replace=False)
-        sample = self.source.take(np.sort(rows), [each.name for each in columns])
+        size = min(total, tested_rows(len(columns)))
+        mask = mask_of(np.random.default_rng(0).choice(total, size, replace=False), total)
+        batches = self.source.read([each.name for each in columns], self.threads)
+        sample = pa.concat_tables(where(batches, mask))
         label_of = sample[LABEL].to_numpy()
         return set(leaks_in(sample, columns, self.source.labels, target_of[label_of]))
 
-    def _scan(self, honest: list[str], telling: list[str]) -> tuple[np.ndarray, ...]:
-        """Each row's label, the hash that groups it for splits, and the one that finds repeats."""
-        labels, groups, identities = [], [], []
-        for table in self.source.read(list(dict.fromkeys(honest + telling))):
-            labels.append(table[LABEL].to_numpy())
-            groups.append(row_hashes(table, honest))
-            if telling != honest:
-                identities.append(row_hashes(table, telling))
-        grouped = np.concatenate(groups)
-        return (
-            np.concatenate(labels),
-            grouped,
-            np.concatenate(identities) if identities else grouped,
-        )
-
     def _drop_rare(
-        self, rows: np.ndarray, targets: np.ndarray, classes: list[str]
+        self, distinct: np.ndarray, classes: list[str]
     ) -> tuple[np.ndarray, dict[str, int]]:
-        counts = np.bincount(targets[rows][targets[rows] >= 0], minlength=len(classes))
+        """Each stratum's usable rows, and the rows of each class that is too small."""
+        counts = distinct[1:]
         rare = np.flatnonzero((counts > 0) & (counts < self.min_class_rows))
         if (counts >= self.min_class_rows).sum() < 2:
             found = name_some(
@@ -180,29 +187,27 @@ class PrepareTable(Step):
                 f"{found}. Add data, or choose another task."
             )
         set_aside = {classes[target]: int(counts[target]) for target in rare}
-        return rows[~np.isin(targets[rows], rare)], set_aside
+        return np.where(mask_of(rare + 1, len(distinct)), 0, distinct), set_aside
 
-    def _cap(self, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        if self.max_rows is None or len(rows) <= self.max_rows:
-            return rows
-        strata = targets[rows] - UNSEEN_TARGET
-        quotas = class_quotas(
-            np.bincount(strata), self.max_rows, self.balanced, self.min_class_rows
-        )
+    def _quotas(self, counts: np.ndarray) -> np.ndarray:
+        if self.max_rows is None:
+            return counts
+        quotas = class_quotas(counts, self.max_rows, self.balanced, self.min_class_rows)
         if quotas.sum() > self.max_rows:
             raise UserError(
                 f"data.max_rows={self.max_rows} cannot hold {self.min_class_rows} rows of each of "
                 f"{np.count_nonzero(quotas)} classes. Raise it to {quotas.sum()} or more."
             )
-        return rows[sample_classes(strata, quotas, self.seed)]
+        return quotas
 
-    def _window_notes(self, table: pa.Table) -> list[str]:
+    def _window_notes(self, folder: Path) -> list[str]:
         dataset = self.source.dataset.record
         if dataset["layout"] != LATER_EDITION.name or dataset["simulated"] or self.keep_leaks:
             return []
         if all(self.source.merged_parts):
             return [f"Runs of {SHORT}-packet windows were merged, so every class has {LONG}."]
-        if "Number" in table.column_names and not (table["Number"].to_numpy() == SHORT).any():
+        sizes = pq.ParquetFile(folder / ROWS_FILE).read(["Number"])
+        if sizes.num_columns and not (sizes[0].to_numpy() == SHORT).any():
             return []
         return [
             f"A leak remains: floods come in windows of {LONG} packets and other classes in "
@@ -210,6 +215,16 @@ class PrepareTable(Step):
             "it, so floods are told from the rest too easily. Only the per-attack files, whose rows "
             "are in order, can be merged to one window (data.merge_windows)."
         ]
+
+
+def tested_rows(columns: int) -> int:
+    """How many rows the tests for leaks look at."""
+    return min(_TESTED_ROWS, _TESTED_CELLS // columns)
+
+
+def bytes_of(table: Artifact) -> float:
+    """The size of its inputs as one matrix."""
+    return 4 * table.record["rows"] * len(table.record["inputs"])
 
 
 def leaks_in(

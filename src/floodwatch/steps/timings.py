@@ -15,7 +15,7 @@ from floodwatch.energy.pricing import Idle, Tariff, load_calibration
 from floodwatch.energy.recorder import Recorder
 from floodwatch.features.matrix import to_matrix
 from floodwatch.models.model import Model
-from floodwatch.steps.folds import load_table
+from floodwatch.steps.stored_rows import load_rows, mask_of
 from floodwatch.steps.trials import load_model
 from floodwatch.storage.store import Artifact, Record, Step, Store
 
@@ -32,9 +32,16 @@ class TimeInference(Step):
     machine: str
 
     def build(self, folder: Path) -> Record:
-        model, table = load_model(self.trial), load_table(self.trial.linked("table"))
-        chosen = np.random.default_rng(0).choice(len(table), min(len(table), _MOST_ROWS), False)
-        values = to_matrix(table.take(chosen), model.columns)
+        model, table, random = (
+            load_model(self.trial),
+            self.trial.linked("table"),
+            np.random.default_rng(0),
+        )
+        total = table.record["rows"] + table.record["unseen_rows"]
+        chosen = mask_of(random.choice(total, min(total, _MOST_ROWS), replace=False), total)
+        values = random.permutation(
+            to_matrix(load_rows(table, model.columns, chosen), model.columns)
+        )
         seconds = _SECONDS if ProcessorCounter().read() is None else _SECONDS_WITH_COUNTER
         model.labels(values[:1])
         with threadpool_limits(1):

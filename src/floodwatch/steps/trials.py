@@ -1,6 +1,6 @@
 """A trial: one model, trained in one fold with one selector and one balancer, and scored."""
 
-import shutil
+import traceback
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from floodwatch.config.plugins import load, module_of
 from floodwatch.energy.recorder import Recorder
+from floodwatch.errors import without_secrets
 from floodwatch.evaluation.scores import score
 from floodwatch.evaluation.splits import TEST, TRAINING, VALIDATION
 from floodwatch.features.rows import Rows
@@ -17,15 +18,20 @@ from floodwatch.models.registry import OWN, ModelEntry
 from floodwatch.models.training import Recipe, train_model
 from floodwatch.steps.audits import audited_rows
 from floodwatch.steps.balances import made_rows
-from floodwatch.steps.folds import fold_seed
-from floodwatch.storage.store import Artifact, Record, Step, save_arrays
+from floodwatch.steps.folds import fold_seed, table_of
+from floodwatch.steps.tables import bytes_of
+from floodwatch.storage.pruning import FAILURES, TRIALS
+from floodwatch.storage.store import Artifact, Record, Step, Store, save_arrays
 
 PREDICTIONS_FILE = "predictions.safetensors"
+_BYTES_PER_SCORE = (
+    20  # For each row and class: held-out probabilities, and the sorts of the curves.
+)
 
 
 @dataclass(frozen=True)
 class Trial(Step):
-    kind = "trials"
+    kind = TRIALS
     selection: Artifact
     balance: Artifact
     model: str
@@ -52,8 +58,40 @@ class Trial(Step):
         )
 
     def is_slow(self) -> bool:
-        table = self.selection.linked("audit").linked("fold").linked("table")
-        return table.record["rows"] > self.entry.quick_rows
+        return self.table.record["rows"] > self.entry.quick_rows
+
+    def is_threaded(self) -> bool:
+        return self.entry.threaded
+
+    def memory_bytes(self) -> float:
+        table = self.table.record
+        growth = 1 + sum(self.balance.record["made_rows"].values()) / table["rows"]
+        return 4 * growth * bytes_of(self.table) + _BYTES_PER_SCORE * table["rows"] * len(
+            table["classes"]
+        )
+
+    def attempt(self, store: Store) -> None:
+        """A trial that fails leaves a record of why, and is tried again by the next run."""
+        failure = failure_of(store.locate(self))
+        if failure.exists():
+            failure.remove()
+        try:
+            store.ensure(self)
+        except OSError:
+            raise  # A full disk is no fault of this trial's, and would fail all the others too.
+        except Exception as error:
+            reason = without_secrets(f"{type(error).__name__}: {error}".strip())[:500]
+            record = {"error": reason, "traceback": without_secrets(traceback.format_exc())}
+            failure.create(lambda _: self.links() | record)
+
+    @property
+    def table(self) -> Artifact:
+        return table_of(self.selection.linked("audit"))
+
+    @property
+    def training_threads(self) -> int:
+        """PyTorch's rounding depends on its threads, and a score must not depend on where it ran."""
+        return 1 if self.entry.on_gpu else self.threads
 
     @property
     def about(self) -> dict[str, Any]:
@@ -61,10 +99,9 @@ class Trial(Step):
 
     def links(self) -> Record:
         """What a finished trial and a failed one both record."""
-        fold = self.selection.linked("audit").linked("fold")
         return {
             "about": self.about,
-            "table": fold.record["table"],
+            "table": self.table.name,
             "selection": self.selection.name,
             "balance": self.balance.name,
             "settings": asdict(self.settings),
@@ -83,14 +120,14 @@ class Trial(Step):
             Recipe(self.entry, self.settings, self.max_categories, fold_seed(fold), chosen["pca"]),
             audited_rows(audit, TRAINING, chosen["columns"]),
             audited_rows(audit, VALIDATION, chosen["columns"]),
-            tuple(fold.linked("table").record["classes"]),
+            tuple(self.table.record["classes"]),
         )
 
     def build(self, folder: Path) -> Record:
         audit = self.selection.linked("audit")
-        table = audit.linked("fold").linked("table").record
+        table = self.table.record
         recipe, training, validation, classes = self.ingredients()
-        made, checkpoint = made_rows(self.balance, training), audit.store.scratch(self)
+        made, checkpoint = made_rows(self.balance, training), audit.store.checkpoint(self)
         load(self.entry.learner)  # Importing a library is no part of training.
         with Recorder(self.gpus(), children=self.entry.pipeline == OWN) as recorder:
             model, details = train_model(
@@ -100,7 +137,7 @@ class Trial(Step):
                 classes,
                 made=made,
                 class_weights=self.class_weights,
-                threads=self.threads,
+                threads=self.training_threads,
                 device=self.device,
                 checkpoint=checkpoint,
             )
@@ -124,7 +161,7 @@ class Trial(Step):
         scores = {
             name: score(parts[name].targets, predicted[name], table["benign"]) for name in parts
         }
-        shutil.rmtree(checkpoint, ignore_errors=True)
+        checkpoint.unlink(missing_ok=True)
         return self.links() | {
             "rows": {"training": len(training), "made": len(made)}
             | {k: len(v) for k, v in parts.items()},
@@ -132,9 +169,13 @@ class Trial(Step):
             "test": scores["test"],
             "details": details,
             "model_bytes": len(content),
-            "threads": self.threads,
+            "threads": self.training_threads,
             "phases": {"training": recorder.reading.to_json()},
         }
+
+
+def failure_of(trial: Artifact) -> Artifact:
+    return Artifact(trial.store, FAILURES + trial.name.removeprefix(TRIALS))
 
 
 def load_model(trial: Artifact) -> Model:

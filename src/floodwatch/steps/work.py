@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import product
 
+import psutil
 from joblib import cpu_count
 
 from floodwatch.balancing.registry import BALANCERS, GANS
+from floodwatch.compute.crew import Crew
 from floodwatch.config.schema import Data, Settings, SplitMethod
 from floodwatch.config.search import Changes, changed, changes_to_try, check_space, section_of
 from floodwatch.errors import UserError, suggest
@@ -14,7 +17,7 @@ from floodwatch.evaluation.splits import fold_count
 from floodwatch.features.selection.registry import SELECTORS
 from floodwatch.models.own import own_entry
 from floodwatch.models.registry import MODELS, OWN, ModelEntry
-from floodwatch.sources.files import capture_folders, dataset_name
+from floodwatch.sources.files import dataset_name, find_captures
 from floodwatch.steps.audits import AuditFold
 from floodwatch.steps.balances import BalanceFold
 from floodwatch.steps.captures import are_benign_only
@@ -22,11 +25,13 @@ from floodwatch.steps.folds import SplitTable
 from floodwatch.steps.generators import GenerateRows, TrainGenerators
 from floodwatch.steps.selections import SelectColumns
 from floodwatch.steps.trials import Trial
+from floodwatch.storage.files import Credentials
 from floodwatch.storage.store import Artifact
 
 GAN_PIPELINE = "gan_augment"
 MODEL_PIPELINES = tuple(dict.fromkeys(entry.pipeline for entry in MODELS.values()))
 TRAINING_PIPELINES = (*MODEL_PIPELINES, GAN_PIPELINE)
+_MEMORY_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -41,8 +46,13 @@ class Choice:
     pipeline: str = field(default="", compare=False)
 
 
-def cores_of(settings: Settings) -> int:
-    return settings.cores or cpu_count()
+def crew_of(settings: Settings) -> Crew:
+    """The same one throughout a run, so that jobs which were started ahead are found again."""
+    memory = (settings.memory_gb or 0) * 1e9 or _MEMORY_SHARE * psutil.virtual_memory().total
+    return _crew(settings.cores or cpu_count(), memory, settings.cluster)
+
+
+_crew = cache(Crew)
 
 
 def datasets_of(settings: Settings) -> dict[str, Data]:
@@ -52,15 +62,21 @@ def datasets_of(settings: Settings) -> dict[str, Data]:
     return settings.datasets or {"simulated": settings.data}
 
 
-def with_splits_for_captures(settings: Settings) -> Settings:
+def data_of(table: Artifact, settings: Settings) -> Data:
+    return datasets_of(settings).get(table.record["about"]["dataset"], settings.data)
+
+
+def with_splits_for_captures(settings: Settings, credentials: Credentials) -> Settings:
     """Windows of one capture are alike, so a random split of them would flatter every model."""
-    paths = [(data.path, data) for data in datasets_of(settings).values() if data.path]
-    captures = [
-        (path, data) for path, data in paths if not settings.split.method and capture_folders(path)
+    benign_only = [
+        are_benign_only(captures, data)
+        for data in datasets_of(settings).values()
+        if data.path and not settings.split.method
+        if (captures := find_captures(data.path, credentials))
     ]
-    if not captures:
+    if not benign_only:
         return settings
-    method: SplitMethod = "time" if all(are_benign_only(*each) for each in captures) else "file"
+    method: SplitMethod = "time" if all(benign_only) else "file"
     return replace(settings, split=replace(settings.split, method=method))
 
 

@@ -1,28 +1,57 @@
-"""Whole-or-nothing writes, on any fsspec filesystem."""
+"""Reach any fsspec filesystem, and write whole files to it."""
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
+import fsspec
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
+from floodwatch.errors import UserError
+from floodwatch.storage.local import replace_files
 
-def write_whole(filesystem: AbstractFileSystem, path: str, content: bytes) -> None:
-    """Readers see the old file or the new one, never a part."""
-    if not isinstance(filesystem, LocalFileSystem):
-        filesystem.pipe_file(path, content)  # An object store shows an object only once complete.
-        return
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid4().hex}.draft")
+# fsspec's options, by the start of the URLs that they serve.
+Credentials = Mapping[str, Mapping[str, Any]]
+CREDENTIALS_ADVICE = "Check the address, and its entry in conf/local/credentials.yml."
+
+# With no keys, AWS's library would ask a cloud's metadata address, which the user never named.
+os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+
+
+def options_for(url: str, credentials: Credentials | None) -> dict[str, Any]:
+    """The longest start wins. It must end where a name does, so `s3://a` is not for `s3://ab`."""
+    given = credentials or {}
+    starts = [start for start in given if f"{url}/".startswith(f"{start.removesuffix('/')}/")]
+    return dict(given[max(starts, key=len)]) if starts else {}
+
+
+def open_url(url: str, credentials: Credentials | None = None) -> tuple[AbstractFileSystem, str]:
+    """The filesystem, and the path within it."""
     try:
-        draft.write_bytes(content)
-        os.replace(draft, target)  # noqa: PTH105
-    finally:
-        draft.unlink(missing_ok=True)
+        return fsspec.url_to_fs(url, **options_for(url, credentials))
+    except ImportError as error:
+        raise UserError(f"{url} needs a package that is not installed: {error}") from None
+    except Exception as error:  # Each store's library has errors of its own.
+        raise UserError(f"{url} cannot be opened: {error}. {CREDENTIALS_ADVICE}") from None
+
+
+def write_whole(
+    filesystem: AbstractFileSystem, files: Mapping[str, bytes], marker: str | None = None
+) -> None:
+    """Readers see each old file or the new one, never a part. `marker` is as in `replace_files`."""
+    if isinstance(filesystem, LocalFileSystem):
+        local = {Path(path): content for path, content in files.items()}
+        return replace_files(local, Path(marker) if marker else None)
+    if marker and filesystem.exists(marker):
+        filesystem.rm_file(marker)
+    # An object store shows an object only once it is complete.
+    for path in sorted(files, key=lambda each: each == marker):
+        filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
+        filesystem.pipe_file(path, files[path])
+    return None
 
 
 def to_json(value: Any) -> bytes:

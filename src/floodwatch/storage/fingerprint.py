@@ -12,7 +12,9 @@ from typing import Any
 _SOURCE_ROOT = Path(__file__).resolve().parents[2]
 _IMPORT = re.compile(r"^\s*(?:from|import) ([\w.]+)", re.MULTILINE)
 # These move and meter results but cannot change one, so editing them redoes nothing.
-_PLUMBING = re.compile(r"floodwatch\.(config|storage|energy|errors|progress)\b|.*\.registry$")
+_PLUMBING = re.compile(
+    r"floodwatch\.(compute|config|storage|energy|errors|progress)\b|.*\.registry$"
+)
 # The libraries whose arithmetic reaches a result, by import name.
 _LIBRARIES = {
     "imblearn": "imbalanced-learn",

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -13,30 +14,40 @@ from pathlib import Path
 from typing import IO, Any, ClassVar
 from uuid import uuid4
 
-import fsspec
 import numpy as np
 import safetensors.numpy
+from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from floodwatch import __version__
-from floodwatch.errors import check_format
-from floodwatch.storage.files import to_json
+from floodwatch.errors import UserError, check_format
+from floodwatch.storage.files import Credentials, open_url, to_json, write_whole
 from floodwatch.storage.fingerprint import code_fingerprint, fingerprint
+from floodwatch.storage.local import flush_to_disk
 
 Record = dict[str, Any]
 RECORD = "record.json"
+DRAFTS, CHECKPOINTS = "drafts", "checkpoints"
 # The version of each kind's stored format, where it is not 1.
 FORMATS: dict[str, int] = {}
 
 
 class Step(ABC):
-    """Work whose result is stored. A subclass is a dataclass whose fields are its inputs."""
+    """Work whose result is stored. A subclass is a dataclass whose fields are its inputs.
+
+    A field named `threads`, `memory` or `advance` is filled in by whatever runs the step. None of
+    them may change the result.
+    """
 
     kind: ClassVar[str]
 
     @abstractmethod
     def build(self, folder: Path) -> Record:
         """Write the result's files into a local folder, and return its record."""
+
+    def attempt(self, store: "Store") -> None:
+        """What a job does. A step whose failure need not stop a run records it here."""
+        store.ensure(self)
 
     def shelf(self) -> str:
         """The folder of the store that holds results like this one."""
@@ -50,6 +61,14 @@ class Step(ABC):
         """Whether it is sure to take longer than starting a worker does."""
         return False
 
+    def is_threaded(self) -> bool:
+        """Whether it keeps several cores busy."""
+        return hasattr(self, "threads")
+
+    def memory_bytes(self) -> float:
+        """Roughly what it needs at its peak, beyond the process's own."""
+        return 0
+
     def gpus(self) -> tuple[str, ...]:
         return ()
 
@@ -61,15 +80,23 @@ class Step(ABC):
 @dataclass(frozen=True)
 class Store:
     url: str
-    options: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    credentials: Credentials = field(default_factory=dict, compare=False, repr=False)
 
-    @property
-    def filesystem(self) -> fsspec.AbstractFileSystem:
-        return fsspec.url_to_fs(self.url, **self.options)[0]
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self.url, self.credentials)  # A worker is sent none of the cached records.
+
+    @cached_property
+    def filesystem(self) -> AbstractFileSystem:
+        return open_url(self.url, self.credentials)[0]
 
     @cached_property
     def root(self) -> str:
-        return fsspec.url_to_fs(self.url, **self.options)[1]
+        return open_url(self.url, self.credentials)[1]
+
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        """Those that were read so far. An artifact never changes."""
+        return {}
 
     def locate(self, step: Step) -> "Artifact":
         """Where the step's result is, or will be."""
@@ -82,27 +109,41 @@ class Store:
             artifact.create(step.build)
         return artifact
 
-    def scratch(self, step: Step) -> Path:
-        """A local folder, not yet made, where an unfinished step may keep state between runs."""
-        return self.drafts / step.key()
+    def checkpoint(self, step: Step) -> Path:
+        """A local file in which an unfinished step may keep its state between runs."""
+        return self.workshop / CHECKPOINTS / step.key()
 
     @property
     def is_local(self) -> bool:
         return isinstance(self.filesystem, LocalFileSystem)
 
     @property
-    def drafts(self) -> Path:
+    def workshop(self) -> Path:
+        """The local folder that holds this store's drafts and checkpoints."""
         if self.is_local:
-            return Path(self.root, "drafts")
-        return Path(tempfile.gettempdir(), f"floodwatch-{getpass.getuser()}")
+            return Path(self.root)
+        return Path(tempfile.gettempdir(), f"floodwatch-{getpass.getuser()}", fingerprint(self.url))
+
+    def listed(self, folder: str) -> list[str]:
+        """The names of what a folder of the store holds now."""
+        path = f"{self.root}/{folder}"
+        self.filesystem.invalidate_cache(path)
+        with suppress(FileNotFoundError):
+            found = self.filesystem.ls(path, detail=False)
+            return sorted(f"{folder}/{each.rstrip('/').rpartition('/')[2]}" for each in found)
+        return []
 
     def shelved(self, shelf: str) -> list["Artifact"]:
         """Every finished artifact on a shelf."""
-        folder = f"{self.root}/{shelf}"
-        self.filesystem.invalidate_cache(folder)
-        paths = self.filesystem.ls(folder, detail=False) if self.filesystem.exists(folder) else []
-        found = [Artifact(self, f"{shelf}/{path.rsplit('/', 1)[1]}") for path in sorted(paths)]
+        found = (Artifact(self, name) for name in self.listed(shelf))
         return [artifact for artifact in found if artifact.exists()]
+
+    def discard_drafts(self) -> None:
+        """What killed runs left. Call it only while no other run is at work."""
+        for draft in (self.workshop / DRAFTS).glob("*"):
+            # Moved first, so that a worker that outlived its run cannot commit half a folder.
+            with suppress(OSError):
+                shutil.rmtree(draft.rename(draft.with_name(uuid4().hex)))
 
 
 @dataclass(frozen=True)
@@ -117,35 +158,50 @@ class Artifact:
         return f"{self.store.root}/{self.name}"
 
     def exists(self) -> bool:
-        return self.store.filesystem.exists(f"{self.path}/{RECORD}")
+        self.store.filesystem.invalidate_cache(self.path)  # Another process may have made it.
+        return self.store.filesystem.isfile(f"{self.path}/{RECORD}")
 
-    @cached_property
+    @property
     def record(self) -> Record:
-        record = json.loads(self.read(RECORD))
-        check_format(self.path, record["format"], _format_of(self.name))
-        return record
+        if self.name not in self.store.records:
+            try:
+                record = json.loads(self.store.filesystem.cat_file(f"{self.path}/{RECORD}"))
+            except ValueError:
+                raise UserError(
+                    f"{self.path} is damaged. Delete that folder, and the next run makes it again."
+                ) from None
+            check_format(self.path, record["format"], _format_of(self.name))
+            self.store.records[self.name] = record
+        return self.store.records[self.name]
 
     def linked(self, role: str) -> "Artifact":
         """The artifact that the record names under this key."""
         return Artifact(self.store, self.record[role])
 
+    def path_of(self, file: str) -> str:
+        return "/".join(filter(None, [self.path, self.record.get("upload"), file]))
+
     def open(self, file: str) -> IO[bytes]:
-        return self.store.filesystem.open(f"{self.path}/{file}", "rb")
+        # Its readers ask for whole ranges, so reading ahead would only fetch what they skip.
+        return self.store.filesystem.open(self.path_of(file), "rb", cache_type="none")
 
     def read(self, file: str) -> bytes:
-        return self.store.filesystem.cat_file(f"{self.path}/{file}")
+        return self.store.filesystem.cat_file(self.path_of(file))
 
     def arrays(self, file: str) -> dict[str, np.ndarray]:
         return safetensors.numpy.load(self.read(file))
 
     def remove(self) -> None:
-        if self.exists():
-            self.store.filesystem.rm(f"{self.path}/{RECORD}")
+        """The record goes first, so that what an interrupted removal leaves is not finished work."""
+        self.store.records.pop(self.name, None)
+        with suppress(FileNotFoundError):
+            self.store.filesystem.rm_file(f"{self.path}/{RECORD}")
+        with suppress(FileNotFoundError):
             self.store.filesystem.rm(self.path, recursive=True)
 
     def create(self, build: Callable[[Path], Record]) -> None:
         """Build in a draft folder, so that a killed run leaves nothing that looks finished."""
-        draft = self.store.drafts / uuid4().hex
+        draft = self.store.workshop / DRAFTS / uuid4().hex
         draft.mkdir(parents=True)
         try:
             record = build(draft)
@@ -154,12 +210,14 @@ class Artifact:
                 "floodwatch": __version__,
                 "created": datetime.now(UTC).isoformat(timespec="seconds"),
             }
-            (draft / RECORD).write_bytes(to_json(stamp | record))
-            (self._rename if self.store.is_local else self._upload)(draft)
+            (self._rename if self.store.is_local else self._upload)(draft, stamp | record)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
-    def _rename(self, draft: Path) -> None:
+    def _rename(self, draft: Path, record: Record) -> None:
+        (draft / RECORD).write_bytes(to_json(record))
+        for file in draft.iterdir():
+            flush_to_disk(file)
         target = Path(self.path)
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists() and not self.exists():
@@ -170,10 +228,18 @@ class Artifact:
             if not self.exists():  # Otherwise another run finished the same work first.
                 raise
 
-    def _upload(self, draft: Path) -> None:
-        # There is no atomic rename here; the record goes last, and marks the folder as whole.
-        for file in sorted(draft.iterdir(), key=lambda each: each.name == RECORD):
-            self.store.filesystem.put_file(str(file), f"{self.path}/{file.name}")
+    def _upload(self, draft: Path, record: Record) -> None:
+        """There is no atomic rename here, so the record goes last.
+
+        It names a folder of this upload's own, or two runs' files could pass for one result.
+        """
+        filesystem, folder = self.store.filesystem, f"{self.path}/{draft.name}"
+        for file in draft.iterdir():
+            filesystem.makedirs(folder, exist_ok=True)
+            filesystem.put_file(str(file), f"{folder}/{file.name}")
+        if not self.exists():
+            content = to_json(record | {"upload": draft.name})
+            write_whole(filesystem, {f"{self.path}/{RECORD}": content})
 
 
 def save_arrays(path: Path, **arrays: np.ndarray) -> None:

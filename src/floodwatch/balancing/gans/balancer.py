@@ -54,7 +54,7 @@ def generate(task: Imbalanced, settings: Any, trained: Sequence[Trained]) -> Bal
     rules, wanted = Rules.of(task.rows), task.wanted
     made = copies_of(task.rows, wanted, task.seed)
     values, copied = made.values.copy(), wanted.copy()
-    with computing_on(torch.device("cpu"), torch.get_num_threads(), task.seed), torch.no_grad():
+    with computing_on(torch.device("cpu"), 1, task.seed), torch.no_grad():
         for member, own in zip(members_of(task, settings, rules), trained, strict=True):
             stack = Stack([member], task.class_count, settings, torch.device("cpu"))
             stack.gan.load_state_dict(

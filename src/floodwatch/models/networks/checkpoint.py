@@ -5,12 +5,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-import fsspec
 import safetensors.torch
 import torch
 from torch import Tensor
 
-from floodwatch.storage.files import write_whole
+from floodwatch.storage.local import replace_files
 
 _SECONDS_BETWEEN = 20
 
@@ -18,8 +17,8 @@ _SECONDS_BETWEEN = 20
 class Checkpoint:
     """`groups` are live tensors by name; they are saved from and restored into in place."""
 
-    def __init__(self, folder: Path | None, **groups: dict[str, Tensor]) -> None:
-        self._path = folder and folder / "checkpoint.safetensors"
+    def __init__(self, path: Path | None, **groups: dict[str, Tensor]) -> None:
+        self._path = path
         self._tensors = {
             f"{group}.{name}": each for group, own in groups.items() for name, each in own.items()
         }
@@ -44,5 +43,5 @@ class Checkpoint:
             tensors["notes"] = torch.frombuffer(
                 bytearray(json.dumps(notes).encode()), dtype=torch.uint8
             )
-            write_whole(fsspec.filesystem("file"), str(self._path), safetensors.torch.save(tensors))
+            replace_files({self._path: safetensors.torch.save(tensors)})
             self._saved = time.monotonic()

@@ -3,14 +3,13 @@ from floodwatch.config.schema import Settings
 from floodwatch.models.registry import MODELS
 from floodwatch.sources.conversion import ROWS_FILE
 from floodwatch.steps.generators import ensure_generators
-from floodwatch.steps.jobs import run_steps
 from floodwatch.steps.made_rows import AugmentedTable
 from floodwatch.steps.running import run_trials, stored_trials
 from floodwatch.steps.work import (
     GAN_PIPELINE,
     Choice,
     balance_step,
-    cores_of,
+    crew_of,
     generator_step,
     planned,
 )
@@ -22,11 +21,11 @@ def train_gan(
 ) -> tuple[list[Artifact], list[Artifact]]:
     """The generators, and the rows that they make."""
     places = list(planned(audits, settings, [choice for choice in work if choice.balancer == gan]))
-    generators = ensure_generators(
-        store, [generator_step(*place) for place in places], cores_of(settings)
-    )
-    steps = [balance_step(*place) for place in places]
-    return generators, run_steps(f"{gan} rows", store, steps, cores_of(settings), threaded=True)
+    every = planned(audits, settings, [choice for choice in work if choice.balancer in GANS])
+    own, ahead = ([generator_step(*place) for place in each] for each in (places, every))
+    crew = crew_of(settings)
+    generators = ensure_generators(store, own, ahead, crew)
+    return generators, crew.run(f"{gan} rows", store, [balance_step(*place) for place in places])
 
 
 def evaluate_gan(
@@ -41,7 +40,12 @@ def evaluate_gan(
     grown = {each.record["audit"] for each in rows if each.record["made_rows"]}
     selections = [each for each in selections if each.record["audit"] in grown]
     run_trials(
-        store, selections, rows, settings, [choice for choice in work if choice.balancer == gan]
+        store,
+        selections,
+        rows,
+        settings,
+        [choice for choice in work if choice.balancer == gan],
+        work,
     )
     return stored_trials(store, [gan])
 
@@ -56,12 +60,12 @@ def baselines(
     cheap = [
         choice for choice in work if choice.pipeline == GAN_PIPELINE and choice.balancer not in GANS
     ]
-    run_trials(store, selections, balances, settings, cheap)
+    run_trials(store, selections, balances, settings, cheap, work)
     return stored_trials(store, [*MODELS, *settings.own_models])
 
 
 def export_augmented(
-    store: Store, *of_each_gan: list[Artifact]
+    store: Store, settings: Settings, *of_each_gan: list[Artifact]
 ) -> tuple[list[Artifact], dict[str, bytes]]:
     """The first seed's and fold's table of each GAN, as a catalog entry and as a plain file."""
     first = [
@@ -71,6 +75,6 @@ def export_augmented(
         if rows.record["made_rows"]
         and rows.record["about"]["seed"] == rows.record["about"]["fold"] == 0
     ]
-    tables = run_steps("Augmented tables", store, [AugmentedTable(rows) for rows in first], cores=1)
+    tables = crew_of(settings).run_alone("Augmented tables", store, map(AugmentedTable, first))
     name = "augmented/{dataset}_{task}_{balancer}.parquet"
     return tables, {name.format(**table.record["about"]): table.read(ROWS_FILE) for table in tables}

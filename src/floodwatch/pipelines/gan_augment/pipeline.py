@@ -20,7 +20,7 @@ def create_pipeline() -> Pipeline:
         ),
         Node(
             export_augmented,
-            ["store", *(f"{gan}_rows" for gan in GANS)],
+            ["store", "settings", *(f"{gan}_rows" for gan in GANS)],
             ["augmented_tables", "augmented_files"],
             name="export_augmented",
         ),

@@ -1,13 +1,14 @@
 import logging
 from collections import defaultdict
 
+from floodwatch.compute.crew import Crew
 from floodwatch.config.schema import Data, Settings
 from floodwatch.errors import name_some
-from floodwatch.sources.files import capture_folders
+from floodwatch.sources.files import find_captures
 from floodwatch.steps.captures import ingest_captures
 from floodwatch.steps.ingest import ingest_files
 from floodwatch.steps.simulation import simulated_dataset
-from floodwatch.steps.work import cores_of, datasets_of
+from floodwatch.steps.work import crew_of, datasets_of
 from floodwatch.storage.store import Artifact, Record, Store
 
 log = logging.getLogger(__name__)
@@ -15,7 +16,7 @@ log = logging.getLogger(__name__)
 
 def ingest(store: Store, settings: Settings) -> list[Artifact]:
     datasets = [
-        _ingest_one(store, name, data, cores_of(settings))
+        _ingest_one(store, name, data, crew_of(settings))
         for name, data in datasets_of(settings).items()
     ]
     for dataset in datasets:
@@ -23,12 +24,12 @@ def ingest(store: Store, settings: Settings) -> list[Artifact]:
     return datasets
 
 
-def _ingest_one(store: Store, name: str, data: Data, cores: int) -> Artifact:
+def _ingest_one(store: Store, name: str, data: Data, crew: Crew) -> Artifact:
     if data.path is None:
         return simulated_dataset(store, name, data)
-    if capture_folders(data.path):
-        return ingest_captures(store, name, data.path, data)
-    return ingest_files(store, name, data.path, data, cores)
+    if captures := find_captures(data.path, store.credentials):
+        return ingest_captures(store, name, captures, data, crew)
+    return ingest_files(store, name, data.path, data, crew)
 
 
 def _describe(record: Record) -> None:

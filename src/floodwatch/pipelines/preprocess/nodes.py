@@ -6,14 +6,14 @@ from floodwatch.errors import name_some
 from floodwatch.steps.batches import Batches
 from floodwatch.steps.challenges import MatchTable
 from floodwatch.steps.ingest import ingest_files
-from floodwatch.steps.jobs import run_steps
 from floodwatch.steps.tables import PrepareTable
 from floodwatch.steps.timings import note_idle_draw
 from floodwatch.steps.work import (
     Choice,
     audit_step,
     balance_step,
-    cores_of,
+    crew_of,
+    data_of,
     datasets_of,
     fold_steps,
     planned,
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 def prepare_tables(store: Store, datasets: list[Artifact], settings: Settings) -> list[Artifact]:
     note_idle_draw(store)
+    if cluster := crew_of(settings).cluster:
+        cluster.on_each_worker(note_idle_draw, store)
     data = datasets_of(settings)
     steps = [
         PrepareTable.of(
@@ -35,7 +37,7 @@ def prepare_tables(store: Store, datasets: list[Artifact], settings: Settings) -
         for dataset in datasets
         for task in dict.fromkeys(settings.task)
     ]
-    tables = run_steps("Tables", store, steps, cores=1)  # One at a time, to bound memory.
+    tables = crew_of(settings).run("Tables", store, steps)
     for record in (table.record for table in tables):
         left_out = [f"{count:,} {why}" for why, count in record["rows_left_out"].items() if count]
         log.info(
@@ -55,14 +57,14 @@ def prepare_second_tables(
 ) -> list[Artifact]:
     steps = []
     for table in tables:
-        data = datasets_of(settings).get(table.record["about"]["dataset"], settings.data)
+        data = data_of(table, settings)
         if data.second_path:
             second = ingest_files(
-                store, "the second table", data.second_path, data, cores_of(settings)
+                store, "the second table", data.second_path, data, crew_of(settings)
             )
             merge = data.merge_windows and not settings.features.keep_leaks
             steps.append(MatchTable(table, Batches(second, merge), data.max_rows))
-    return run_steps("Second tables", store, steps, cores=1)
+    return crew_of(settings).run("Second tables", store, steps)
 
 
 def split_tables(
@@ -75,20 +77,18 @@ def split_tables(
     steps = [
         step for table in tables for draw in draws for step in fold_steps(table, settings, *draw)
     ]
-    return run_steps("Folds", store, steps, cores=1)
+    return crew_of(settings).run("Folds", store, steps)
 
 
 def audit_folds(store: Store, folds: list[Artifact], settings: Settings) -> list[Artifact]:
-    return run_steps(
-        "Audits", store, [audit_step(fold, settings) for fold in folds], cores_of(settings)
-    )
+    return crew_of(settings).run("Audits", store, [audit_step(fold, settings) for fold in folds])
 
 
 def select_columns(
     store: Store, audits: list[Artifact], settings: Settings, work: list[Choice]
 ) -> list[Artifact]:
     steps = [selection_step(*place) for place in planned(audits, settings, work)]
-    return run_steps("Selections", store, steps, cores_of(settings), threaded=True)
+    return crew_of(settings).run("Selections", store, steps)
 
 
 def balance_folds(
@@ -96,4 +96,4 @@ def balance_folds(
 ) -> list[Artifact]:
     cheap = [choice for choice in work if choice.balancer not in GANS]
     steps = [balance_step(*place) for place in planned(audits, settings, cheap)]
-    return run_steps("Balancing", store, steps, cores_of(settings), threaded=True)
+    return crew_of(settings).run("Balancing", store, steps)

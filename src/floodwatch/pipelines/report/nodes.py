@@ -15,15 +15,15 @@ from floodwatch.reporting.sections.models import score_figure
 from floodwatch.reporting.terminal import terminal_summary
 from floodwatch.sources.conversion import ROWS_FILE
 from floodwatch.steps.captures import CAPTURES_BY
-from floodwatch.steps.challenges import Challenge
+from floodwatch.steps.challenges import Challenge, ScoreRest
 from floodwatch.steps.curves import LearningCurve
 from floodwatch.steps.detectors import FalseAlerts
-from floodwatch.steps.jobs import run_steps
 from floodwatch.steps.made_rows import JudgeRows
 from floodwatch.steps.matching import choice_of, has_failed, matching, steps_beside
 from floodwatch.steps.predictions import RowPredictions
+from floodwatch.steps.tables import OVER_THE_CAP
 from floodwatch.steps.timings import TimeInference
-from floodwatch.steps.work import Choice, cores_of
+from floodwatch.steps.work import Choice, crew_of, data_of
 from floodwatch.storage.store import Artifact, Step, Store
 
 
@@ -37,29 +37,26 @@ def collect_trials(
     return current, [trial for trial in stored if trial not in shown and not has_failed(trial)]
 
 
-def time_inference(store: Store, trials: list[Artifact]) -> list[Artifact]:
+def time_inference(store: Store, trials: list[Artifact], settings: Settings) -> list[Artifact]:
     steps = [TimeInference(trial, machine_name()) for trial in trials if not has_failed(trial)]
-    return run_steps("Timing", store, steps, cores=1)  # Each is timed alone.
+    return crew_of(settings).run_alone("Timing", store, steps)
 
 
 def challenge_trials(
     store: Store, trials: list[Artifact], second_tables: list[Artifact], settings: Settings
 ) -> list[Artifact]:
     seconds = {second.record["table"]: second for second in second_tables}
-    steps: list[Step] = [
-        Challenge(trial, seconds.get(trial.record["table"]))
-        for trial in trials
-        if not has_failed(trial)
-        and (trial.record["table"] in seconds or trial.linked("table").record["unseen_rows"])
-    ]
-    steps += [
-        FalseAlerts(trial, settings.export.false_alarm_rate)
-        for trial in trials
-        if not has_failed(trial)
-        and (table := trial.linked("table")).record["benign"] is not None
-        and table.linked("dataset").record["layout"].startswith(CAPTURES_BY)
-    ]
-    return run_steps("Harder tests", store, steps, cores=1)
+    steps: list[Step] = []
+    for trial in (trial for trial in trials if not has_failed(trial)):
+        table = trial.linked("table")
+        if table.name in seconds or table.record["unseen_rows"]:
+            steps.append(Challenge(trial, seconds.get(table.name)))
+        if data_of(table, settings).score_rest and table.record["rows_left_out"][OVER_THE_CAP]:
+            steps.append(ScoreRest(trial))
+        of_captures = table.linked("dataset").record["layout"].startswith(CAPTURES_BY)
+        if of_captures and table.record["benign"] is not None:
+            steps.append(FalseAlerts(trial, settings.export.false_alarm_rate))
+    return crew_of(settings).run("Further tests", store, steps)
 
 
 def trace_learning_curves(
@@ -80,7 +77,7 @@ def trace_learning_curves(
             )
             step = LearningCurve(again, wanted.points)
             steps += [step] if choice in work or store.locate(step).exists() else []
-    return run_steps("Learning curves", store, steps, cores_of(settings), threaded=True)
+    return crew_of(settings).run("Learning curves", store, steps)
 
 
 def judge_made_rows(store: Store, trials: list[Artifact], settings: Settings) -> list[Artifact]:
@@ -92,7 +89,7 @@ def judge_made_rows(store: Store, trials: list[Artifact], settings: Settings) ->
         for each in balances
         if each.record["audit"] in with_gans and each.record["made_rows"]
     ]
-    return run_steps("Judging rows", store, steps, cores_of(settings))
+    return crew_of(settings).run("Judging rows", store, steps)
 
 
 def gather_findings(settings: Settings, *manifests: list[Artifact]) -> Findings:

@@ -27,7 +27,12 @@ def create_pipeline() -> Pipeline:
                 ["trials", "other_trials"],
                 name="collect_trials",
             ),
-            Node(nodes.time_inference, ["store", "trials"], "timings", name="time_inference"),
+            Node(
+                nodes.time_inference,
+                ["store", "trials", "settings"],
+                "timings",
+                name="time_inference",
+            ),
             Node(
                 nodes.challenge_trials,
                 ["store", "trials", "second_tables", "settings"],

@@ -18,5 +18,5 @@ def train(
     chosen = [
         choice for choice in work if choice.model in models and choice.pipeline != GAN_PIPELINE
     ]
-    run_trials(store, selections, balances, settings, chosen)
+    run_trials(store, selections, balances, settings, chosen, work)
     return stored_trials(store, models)

@@ -8,7 +8,6 @@ from floodwatch.evaluation.statistics import wilson_interval
 from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section, spread
 from floodwatch.reporting.comparisons import compare
-from floodwatch.reporting.findings import Findings
 from floodwatch.storage.store import Artifact
 
 _SHOWN_FOLDS, _SHOWN_CURVES = 5, 10
@@ -218,56 +217,3 @@ def failures(results: pd.DataFrame) -> list[Text]:
         )
         for row in failed.itertuples()
     ]
-
-
-def challenge_section(groups: dict[str, list[Artifact]], findings: Findings) -> Section | None:
-    unseen: list[list[Cell | str]] = []
-    second: list[list[Cell | str]] = []
-    alerts: list[list[Cell | str]] = []
-    note = ""
-    for name, trials in groups.items():
-        records = [record for trial in trials if (record := findings.challenges_of(trial))]
-        if seconds := sum(record.get("seconds", 0) for record in records):
-            count = sum(record["alerts"] for record in records)
-            alerts.append(
-                [
-                    name,
-                    number(count / seconds * 86_400, ",.1f"),
-                    number(count, ","),
-                    number(seconds / 3_600, ".2f"),
-                ]
-            )
-        for attack, (_, rows) in (records[0].get("unseen", {}) if records else {}).items():
-            caught = spread((record["unseen"][attack][0] / rows for record in records), ".1%")
-            unseen.append([name, attack, caught, number(rows, ",")])
-        if records and "second" in records[0]:
-            scores = pd.DataFrame([record["second"] for record in records])
-            own = spread(trial.record["test"]["summary"]["macro_f1"] for trial in trials)
-            alarms = spread(scores["false_positive_rate"], ".2%")
-            second.append([name, own, spread(scores["macro_f1"]), alarms])
-            other = Artifact(trials[0].store, records[0]["second_table"]).record
-            left_out = "".join(f" {n:,} {why}." for why, n in other["rows_left_out"].items() if n)
-            note = f"{other['rows']:,} rows of {other['name']}." + (
-                left_out and f" Left out:{left_out}"
-            )
-    return section(
-        "Harder tests",
-        Table(
-            "False alerts on held-out benign traffic",
-            ["Model", "False alerts a day", "Alerts", "Hours of traffic"],
-            alerts,
-            "As `floodwatch detect` would raise them. None in a few hours is weak evidence of none in a day.",
-        ),
-        Table(
-            "Attacks held out of training",
-            ["Model", "Attack", "Caught", "Rows"],
-            unseen,
-            "A row is caught if it is given any class but the benign one.",
-        ),
-        Table(
-            "A second table",
-            ["Model", "Macro-F1 here", "Macro-F1 there", "False alarms there"],
-            second,
-            note,
-        ),
-    )
