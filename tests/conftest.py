@@ -82,7 +82,7 @@ class Study:
         return {
             shelf: shelves.count(shelf)
             for shelf in shelves
-            if shelf not in ("surveys", "machines", "predictions", "detectors")
+            if shelf not in ("surveys", "readings", "machines", "predictions", "detectors")
         }
 
 

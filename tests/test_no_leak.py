@@ -35,6 +35,7 @@ def spoil_test_rows(study):
     for name in study.stored():
         if name.partition("/")[0] not in (
             "surveys",
+            "readings",
             "profiles",
             "parts",
             "datasets",

@@ -9,6 +9,7 @@ from floodwatch.config.schema import Split
 TRAINING, VALIDATION, TEST = 0, 1, 2
 UNSEEN = 3  # An attack that is held out of training altogether.
 THINNED = 4  # Left out, to make its class rare.
+NO_PART = -1
 PART_NAMES = ("training", "validation", "test", "unseen", "thinned")
 
 

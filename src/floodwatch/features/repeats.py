@@ -11,27 +11,28 @@ import pyarrow as pa
 from numba import njit
 
 from floodwatch.features.matrix import numbers_of
+from floodwatch.streams import in_order
 
 REPEATED, CHOSEN, SPARE = 0, 1, 2
 _ENTRY = np.dtype([("hash", "u8"), ("row", "i8"), ("count", "u4"), ("stratum", "u4")])
-# Buckets larger than this sort no faster, as they outgrow the cache.
-_MOST_BUCKET_ROWS, _BUCKETS_IN_MEMORY = 500_000, 40
+_BUCKET_ROWS = 100_000  # A bucket that stays in the cache sorts twice as fast.
+_MOST_HELD_ROWS, _BUFFERS_IN_MEMORY = 1_000_000, 40
 
 
 def row_hashes(table: pa.Table, names: Iterable[str], seed: int = 0) -> np.ndarray:
     """64 bits a row, equal where these columns are equal as float32."""
     hashes = np.full(len(table), seed * 0x9E3779B97F4A7C15 % 2**64, np.uint64)
     for name in sorted(names):
-        values = np.asarray(numbers_of(table[name]), np.float32)
-        _mix_in(hashes, values, values.view(np.uint32))
+        _mix_in(hashes, np.asarray(numbers_of(table[name]), np.float32).view(np.uint32))
     return hashes
 
 
 @njit(cache=True, nogil=True)
-def _mix_in(hashes: np.ndarray, values: np.ndarray, bits: np.ndarray) -> None:
-    for row, value in enumerate(values):
-        # Every NaN is the same missing value, and -0 is 0.
-        word = 0x7FC00000 if np.isnan(value) else 0 if value == 0 else bits[row]
+def _mix_in(hashes: np.ndarray, bits: np.ndarray) -> None:
+    for row in range(len(bits)):
+        # Every NaN is the same missing value, and -0 is 0. Flags would defeat a branch on zero.
+        size = bits[row] & 0x7FFFFFFF
+        word = 0x7FC00000 if size > 0x7F800000 else bits[row] * (size != 0)
         mixed = (hashes[row] + np.uint64(word) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
         hashes[row] = mixed ^ (mixed >> np.uint64(29))
@@ -43,19 +44,19 @@ class Conflicts:
 
     rows: int = 0
     conflicting: int = 0
-    winnable: int = 0
+    lost: int = 0  # To the commonest class of their values.
 
     def add(self, hashes: np.ndarray, counts: np.ndarray) -> None:
         """The rows of each pair of hash and class, sorted by hash."""
-        if len(hashes):
-            starts = np.flatnonzero(np.r_[True, hashes[1:] != hashes[:-1]])
-            largest, totals = np.maximum.reduceat(counts, starts), np.add.reduceat(counts, starts)
-            self.rows += int(totals.sum())
-            self.conflicting += int(totals[totals > largest].sum())
-            self.winnable += int(largest.sum())
+        same = hashes[1:] == hashes[:-1]
+        shared = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
+        starts = np.flatnonzero(~np.r_[False, same][shared])
+        self.rows += int(counts.sum())
+        self.conflicting += int(counts[shared].sum())
+        self.lost += int(counts[shared].sum() - np.maximum.reduceat(counts[shared], starts).sum())
 
     def to_json(self) -> dict[str, float]:
-        return {"conflicting_rows": self.conflicting, "accuracy_ceiling": self.winnable / self.rows}
+        return {"conflicting_rows": self.conflicting, "accuracy_ceiling": 1 - self.lost / self.rows}
 
 
 class Ledger:
@@ -66,12 +67,9 @@ class Ledger:
     """
 
     def __init__(self, folder: Path, most_rows: int, strata: int, memory: float) -> None:
-        self._bucket_rows = int(
-            min(_MOST_BUCKET_ROWS, memory / _BUCKETS_IN_MEMORY / _ENTRY.itemsize)
-        )
-        count = math.ceil(most_rows / self._bucket_rows)
+        self._held_rows = int(min(_MOST_HELD_ROWS, memory / _BUFFERS_IN_MEMORY / _ENTRY.itemsize))
+        count = math.ceil(most_rows / min(self._held_rows, max(_BUCKET_ROWS, most_rows / 512)))
         self._buckets = [folder / f"bucket{index}" for index in range(count)]
-        self._edges = np.array([2**64 * index // count for index in range(1, count)], np.uint64)
         self._held: list[np.ndarray] = []
         # One buffer is sorted and written while the next one fills.
         self._writer, self._written = ThreadPoolExecutor(1), Future[None]()
@@ -88,20 +86,18 @@ class Ledger:
         entries["row"], entries["count"] = self.rows + wanted, 1
         self.rows += len(hashes)
         self._held.append(entries)
-        if sum(map(len, self._held)) >= self._bucket_rows:
+        if sum(map(len, self._held)) >= self._held_rows:
             self._written.result()
             self._written, self._held = self._writer.submit(self._spill, self._held), []
 
-    def settle(self) -> None:
+    def settle(self, threads: int = 1) -> None:
         """Count the distinct rows of each stratum, and the conflicts among all rows."""
         self._written.result()
         self._writer.shutdown()
         self._spill(self._held)
-        for bucket in self._buckets:
-            entries = _collapsed([bucket.read_bytes()])
+        for entries in in_order(_collapse_file, self._buckets, min(threads, 4)):
             self.distinct += np.bincount(entries["stratum"], minlength=len(self.distinct))
             self.conflicts.add(entries["hash"], entries["count"].astype(np.int64))
-            bucket.write_bytes(entries.data)
 
     def choose(self, quotas: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, Conflicts]:
         """Each row's fate, and the conflicts among the chosen rows of the `scored` strata."""
@@ -112,12 +108,12 @@ class Ledger:
         return fates, conflicts
 
     def _spill(self, pieces: list[np.ndarray]) -> None:
-        # Collapsed first, or one row that repeats millions of times would overfill its bucket.
-        entries = _collapsed(pieces)
-        parts = np.split(entries, np.searchsorted(entries["hash"], self._edges))
-        for bucket, part in zip(self._buckets, parts, strict=True):
+        entries, ends = _by_bucket(_joined(pieces), len(self._buckets))
+        for bucket, part in zip(self._buckets, np.split(entries, ends[:-1]), strict=True):
+            # One row that repeats millions of times must not overfill its bucket.
+            crowded = len(part) > 2 * len(entries) / len(self._buckets)
             with bucket.open("ab") as file:
-                file.write(part.data)
+                file.write((_collapsed(part) if crowded else part).data)
 
     def _drain(self) -> Iterator[np.ndarray]:
         for bucket in self._buckets:
@@ -125,10 +121,35 @@ class Ledger:
             bucket.unlink()
 
 
-def _collapsed(pieces: Iterable[bytes | np.ndarray]) -> np.ndarray:
+def _collapse_file(bucket: Path) -> np.ndarray:
+    entries = _collapsed(np.fromfile(bucket, _ENTRY))
+    with bucket.open("r+b") as file:  # Emptying it first would make ext4 write it out at once.
+        file.truncate(file.write(entries.data))
+    return entries
+
+
+def _joined(pieces: list[np.ndarray]) -> np.ndarray:
+    # As bytes, which is many times quicker than field by field.
+    return np.frombuffer(bytearray().join(pieces), _ENTRY)  # type: ignore[arg-type]
+
+
+def _collapsed(entries: np.ndarray) -> np.ndarray:
     """One entry for each pair of hash and stratum, with its first row, sorted by hash."""
-    entries = np.frombuffer(bytearray().join(pieces), _ENTRY)  # type: ignore[arg-type]
     return _merge_equal(entries, np.argsort(entries["hash"].copy()))
+
+
+@njit(cache=True, nogil=True)
+def _by_bucket(entries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The entries in the order of their buckets, which divide the hashes evenly, and each one's end."""
+    buckets, places = np.empty(len(entries), np.uint32), np.zeros(count + 1, np.int64)
+    for index, entry in enumerate(entries):
+        buckets[index] = (entry.hash >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
+        places[buckets[index] + 1] += 1
+    ordered, places = np.empty_like(entries), np.cumsum(places)
+    for index, bucket in enumerate(buckets):
+        ordered[places[bucket]] = entries[index]
+        places[bucket] += 1
+    return ordered, places[:-1]
 
 
 @njit(cache=True, nogil=True)

@@ -13,7 +13,6 @@ from typing import IO, Any
 from uuid import uuid4
 
 import pyarrow as pa
-import xxhash
 from fsspec import AbstractFileSystem
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
@@ -32,14 +31,13 @@ _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa
 
 @dataclass(frozen=True)
 class SourceFile:
-    """One table file, or one member of a zip. Only its content counts in a fingerprint."""
+    """One table file, or one member of a zip. It is known by its place and its stamp."""
 
     filesystem: AbstractFileSystem = field(compare=False, repr=False)
-    path: str = field(compare=False, repr=False)
+    path: str = field(repr=False)
     name: str = field(compare=False)  # As messages and reports show it.
     size: int = field(compare=False)
-    stamp: str = field(compare=False)  # It changes whenever the file does.
-    digest: str = ""  # Of the content, once a survey has read it.
+    stamp: str  # It changes whenever the file does.
     member: str | None = None
 
     @property
@@ -72,14 +70,6 @@ class SourceFile:
             if codec := infer_compression(self.location.name):
                 stream = stack.enter_context(compr[codec](stream, mode="rb"))
             yield stream, stored
-
-    def read_digest(self, advance: Callable[[int], object]) -> str:
-        digest = xxhash.xxh3_128()
-        with self.open_stored() as stored:
-            while chunk := stored.read(1 << 20):
-                digest.update(chunk)
-                advance(len(chunk))
-        return digest.hexdigest()
 
     def chunks(
         self, size: int, encoding: str, advance: Callable[[int], object] = int
@@ -205,11 +195,7 @@ def _tables_in(file: SourceFile) -> list[SourceFile]:
         raise UserError(f"{file.name} needs a password. Unpack it first.")
     return [
         replace(
-            file,
-            name=f"{file.name}/{each.filename}",
-            member=each.filename,
-            size=each.compress_size,
-            digest=f"{each.CRC:08x}{each.file_size:x}",  # Unpacking checks it.
+            file, name=f"{file.name}/{each.filename}", member=each.filename, size=each.compress_size
         )
         for each in sorted(members, key=lambda member: member.filename)
         if _TABLE_SUFFIX.search(each.filename)

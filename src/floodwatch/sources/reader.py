@@ -1,9 +1,7 @@
 """Stream any table file as blocks of cells, several blocks at a time."""
 
 import csv
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -20,9 +18,11 @@ from floodwatch.sources.files import SourceFile
 from floodwatch.sources.layout import loose
 from floodwatch.sources.limits import UNPACK_ADVICE, unpacks_too_far
 from floodwatch.sources.shape import LINE_END, Shape, check_line_lengths
+from floodwatch.streams import in_order, read_ahead
 
 Result = TypeVar("Result")
 _BLOCK_BYTES = 8 << 20
+_PIECE_BYTES_PER_COLUMN = 8 << 10
 _BLOCK_CELLS = 2_000_000
 _MOST_THREADS = 6  # Each holds a few blocks, and more would outrun the disk.
 
@@ -52,11 +52,12 @@ def read_blocks(
 
     A numeric column is float64 where every cell in the block is a plain number, and else text.
     """
+    threads = min(threads, _MOST_THREADS)
     if file.is_parquet:
-        return _in_order(digest, _parquet_blocks(file, shape, names, advance), threads)
+        return in_order(digest, _parquet_blocks(file, shape, names, advance), threads)
     numeric = set(numeric) - set(shape.with_other_decimal)
     parse = partial(_parse, shape=shape, names=list(names), numeric=numeric)
-    return _in_order(lambda text: digest(parse(text)), _text_blocks(file, shape, advance), threads)
+    return in_order(lambda text: digest(parse(text)), _text_blocks(file, shape, advance), threads)
 
 
 def is_row(line: str, shape: Shape) -> bool:
@@ -68,24 +69,6 @@ def is_row(line: str, shape: Shape) -> bool:
     )
     names = {loose(name) or folded(name) for name in shape.names}
     return 2 * len({loose(cell) or folded(cell) for cell in cells} & names) <= len(cells)
-
-
-def _in_order(
-    work: Callable[[Any], Result], items: Iterable[Any], threads: int
-) -> Iterator[Result]:
-    """A parallel map that reads only a little ahead, so that memory stays bounded."""
-    threads = min(threads, _MOST_THREADS)
-    if threads == 1:
-        yield from map(work, items)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[Result]] = deque()
-        for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > threads + 1:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
 
 
 def _parquet_blocks(
@@ -108,7 +91,7 @@ def _text_blocks(
     file: SourceFile, shape: Shape, advance: Callable[[int], object]
 ) -> Iterator[bytearray]:
     rest = None
-    for chunk in file.chunks(_BLOCK_BYTES, shape.encoding, advance):
+    for chunk in read_ahead(file.chunks(_BLOCK_BYTES, shape.encoding, advance), 1):
         text = bytearray(_below_header(chunk, shape)) if rest is None else rest + chunk
         check_line_lengths(text, file)
         end = _last_row_end(text)
@@ -150,11 +133,11 @@ def _parse(text: bytearray, shape: Shape, names: list[str], numeric: Collection[
 
     def read(as_numbers: Collection[str]) -> pa.Table:
         misfits.clear()
+        # Numbers are parsed in pieces that stay in the cache. A longer line takes the second try.
+        piece = _PIECE_BYTES_PER_COLUMN * len(shape.names) if as_numbers else len(text) + 16
         return pyarrow.csv.read_csv(
             pa.BufferReader(text),
-            pyarrow.csv.ReadOptions(
-                column_names=shape.names, use_threads=False, block_size=len(text) + 16
-            ),
+            pyarrow.csv.ReadOptions(column_names=shape.names, use_threads=False, block_size=piece),
             pyarrow.csv.ParseOptions(
                 delimiter=shape.delimiter,
                 quote_char=quoted and '"',

@@ -13,9 +13,9 @@ from floodwatch.features.rows import Rows
 from floodwatch.features.sampling import stratified_sample
 from floodwatch.sources.columns import LABEL, Column
 from floodwatch.sources.layout import Label, Role
-from floodwatch.steps.folds import in_part, part_of, rows_in, rows_of
+from floodwatch.steps.folds import PARTS_FILE, part_of, rows_in, rows_of
 from floodwatch.steps.ingest import columns_in
-from floodwatch.steps.stored_rows import load_rows, mask_of
+from floodwatch.steps.stored_rows import load_rows
 from floodwatch.steps.tables import TARGET, leaks_in, tested_rows
 from floodwatch.storage.store import Artifact, Record, Step
 
@@ -32,15 +32,15 @@ class AuditFold(Step):
         table = self.fold.linked("table").record
         columns = columns_in(table)
         candidates = [each for each in columns if each.is_input(table["about"]["leaks_kept"])]
-        probed = self._sample(TRAINING, _PROBED_ROWS)
-        flat = [each.name for each in candidates if _is_constant(probed[each.name])]
+        probed = self._samples(_PROBED_ROWS, TRAINING, VALIDATION)
+        flat = [each.name for each in candidates if _is_constant(probed[0][each.name])]
         constant = [
             name for name in flat if _is_constant(part_of(self.fold, TRAINING, [name])[name])
         ]
         inferred = [each for each in candidates if not each.declared and each.name not in constant]
         found: dict[str, str] = {}
         if self.enabled and inferred:
-            sample = self._sample(TRAINING, tested_rows(len(inferred)))
+            (sample,) = self._samples(tested_rows(len(inferred)), TRAINING)
             labels = [Label(**label) for label in table["labels"]]
             found = leaks_in(sample, inferred, labels, sample[TARGET].to_numpy())
         # With two labels, a perfect signal looks just like a clock or a copy.
@@ -64,13 +64,21 @@ class AuditFold(Step):
             **(self._probe(probed, columns, inputs, found) if self.enabled else {"suspect": {}}),
         }
 
-    def _sample(self, part: int, size: int) -> pa.Table:
-        mask, targets = in_part(self.fold, part), part_of(self.fold, part, [TARGET])[TARGET]
-        rows = np.flatnonzero(mask)[stratified_sample(targets.to_numpy(), size, seed=0)]
-        return load_rows(self.fold.linked("table"), mask=mask_of(rows, len(mask)))
+    def _samples(self, size: int, *wanted: int) -> list[pa.Table]:
+        """A stratified sample of each of these parts, from one pass over the table."""
+        table, parts = self.fold.linked("table"), self.fold.arrays(PARTS_FILE)["parts"]
+        targets, mask = load_rows(table, [TARGET])[TARGET].to_numpy(), np.zeros(len(parts), bool)
+        for rows in (np.flatnonzero(parts == part) for part in wanted):
+            mask[rows[stratified_sample(targets[rows], size, seed=0)]] = True
+        sample = load_rows(table, mask=mask)
+        return [sample.filter(parts[mask] == part) for part in wanted]
 
     def _probe(
-        self, training: pa.Table, columns: list[Column], inputs: list[str], found: dict[str, str]
+        self,
+        samples: list[pa.Table],
+        columns: list[Column],
+        inputs: list[str],
+        found: dict[str, str],
     ) -> Record:
         from floodwatch.features.probes import find_suspects, probe_score
 
@@ -79,10 +87,7 @@ class AuditFold(Step):
         honest = [name for name in inputs if name not in leaks]
         names = list(dict.fromkeys(inputs + leaks))
         clocks = [each.name for each in columns if each.role == Role.CLOCK] + list(found)
-        fitted, judged = (
-            _probe_rows(part, names, training, clocks)
-            for part in (training, self._sample(VALIDATION, _PROBED_ROWS))
-        )
+        fitted, judged = (_probe_rows(part, names, samples[0], clocks) for part in samples)
         together = probe_score(fitted, judged, inputs)
         without = probe_score(fitted, judged, honest) if honest and honest != inputs else together
         return {

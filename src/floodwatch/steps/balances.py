@@ -18,7 +18,7 @@ from floodwatch.features.matrix import numbers_of
 from floodwatch.features.rows import Rows
 from floodwatch.sources.layout import Role
 from floodwatch.steps.audits import audited_rows
-from floodwatch.steps.folds import fold_seed, part_of, table_of
+from floodwatch.steps.folds import fold_seed, part_of, rows_in, table_of
 from floodwatch.steps.ingest import columns_in
 from floodwatch.steps.tables import bytes_of
 from floodwatch.storage.store import Artifact, Record, Step, save_arrays
@@ -47,7 +47,7 @@ class BalanceFold(Step):
 
     def build(self, folder: Path) -> Record:
         classes = table_of(self.audit).record["classes"]
-        task = imbalanced_rows(self.audit, self.growth or _NO_GROWTH)
+        task = imbalanced_rows(self.audit, self.growth)
         rows = task.rows
         load(BALANCERS[self.balancer])  # Importing a library is no part of the work.
         with threadpool_limits(self.threads), Recorder() as recorder:
@@ -67,8 +67,11 @@ class BalanceFold(Step):
         }
 
 
-def imbalanced_rows(audit: Artifact, growth: Growth) -> Imbalanced:
+def imbalanced_rows(audit: Artifact, growth: Growth | None) -> Imbalanced:
+    """With no growth there are no rows to make, so only their classes are read."""
     fold, table = audit.linked("fold"), table_of(audit).record
+    if growth is None:
+        return Imbalanced(rows_in(fold, TRAINING, []), len(table["classes"]), _NO_GROWTH, 0)
     names = flow_columns(table)
     flows = flows_of(part_of(fold, TRAINING, names)) if names else None
     rows = audited_rows(audit, TRAINING)
@@ -90,5 +93,7 @@ def flows_of(rows: pa.Table) -> np.ndarray:
 def made_rows(balance: Artifact, like: Rows) -> Rows:
     """The balancer's new rows, in the columns of `like`."""
     stored, inputs = balance.arrays(MADE_FILE), balance.linked("audit").record["inputs"]
+    if not len(stored["targets"]):
+        return like.take(stored["targets"])
     values = stored["values"].take([inputs.index(name) for name in like.columns], axis=1)
     return replace(like, values=values, targets=stored["targets"])

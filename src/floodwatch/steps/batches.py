@@ -14,6 +14,7 @@ from floodwatch.sources.layout import Label, Role
 from floodwatch.steps.ingest import columns_in
 from floodwatch.steps.stored_rows import groups_of
 from floodwatch.storage.store import Artifact
+from floodwatch.streams import read_ahead
 from floodwatch.traffic.columns import LINK_COLUMNS
 
 FILE = "__file__"
@@ -73,6 +74,6 @@ class Batches:
     ) -> Iterator[pa.Table]:
         total = self.dataset.record["rows_kept"]
         with progress_bar(description, total, "row", unit_scale=True) as bar:
-            for table in self.read(names, threads):
+            for table in read_ahead(self.read(names, threads - 1)):
                 yield table
                 bar.update(len(table))

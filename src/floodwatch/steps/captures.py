@@ -1,5 +1,6 @@
 """Ingest captures that lie in a folder for each class. Benign ones alone get simulated floods mixed in."""
 
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
@@ -18,9 +19,8 @@ from floodwatch.sources.conversion import Tally
 from floodwatch.sources.files import SourceFile
 from floodwatch.sources.labels import looks_benign
 from floodwatch.sources.layout import Role
-from floodwatch.steps.ingest import JoinParts
+from floodwatch.steps.ingest import JoinParts, read_parts
 from floodwatch.steps.stored_rows import write_rows
-from floodwatch.steps.surveys import survey
 from floodwatch.storage.store import Artifact, Record, Step, Store
 from floodwatch.traffic.columns import COLUMNS_BY
 
@@ -30,7 +30,7 @@ _CONTEXT = {"start": Role.CLOCK, "end": Role.CLOCK, "target": Role.ADDRESS}
 
 @dataclass(frozen=True)
 class ConvertCapture(Step):
-    kind = "parts"
+    kind, result_shelf = "readings", "parts"
     file: SourceFile
     by: str
     label: str
@@ -76,10 +76,9 @@ class ConvertCapture(Step):
                 dict(zip(COLUMNS_BY[self.by], windows.features.T.copy(), strict=True)) | context
             )
 
-        extract, random = (
-            extractor(self.by),
-            np.random.default_rng([self.mixing_seed or 0, int(self.file.digest, 16)]),
-        )
+        # Each capture gets floods of its own, wherever it lies and whatever it is called.
+        head = zlib.crc32(self.file.filesystem.cat_file(self.file.path, 0, 1 << 16))
+        extract, random = extractor(self.by), np.random.default_rng([self.mixing_seed or 0, head])
         with self.file.open_stored() as stored:
             capture, position = Capture(stored, self.file.name), 0
             for packets in capture:
@@ -111,16 +110,13 @@ def ingest_captures(
             f"The captures are all in the folder {min(folders)!r}, so of one class. Put each class "
             f"in a folder of its own, or if these are benign, set data.benign={min(folders)}."
         )
-    files, seed = (
-        [file for file, _ in survey(store, captures, None, crew)],
-        data.seed if mixed else None,
-    )
+    seed = data.seed if mixed else None
     steps = [
         ConvertCapture(file, data.windows, file.location.parent.name, _is_benign(file, data), seed)
-        for file in files
+        for file in captures
     ]
-    parts = crew.run_on_files(f"Reading {name}", store, steps, [file.size for file in files])
-    named_parts = tuple(zip((file.name for file in files), parts, strict=True))
+    parts = read_parts(store, name, captures, steps, crew)
+    named_parts = tuple(zip((file.name for file in captures), parts, strict=True))
     return store.ensure(
         JoinParts(name, CAPTURES_BY + data.windows, named_parts, data.benign, mixed=mixed)
     )

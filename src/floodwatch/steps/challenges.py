@@ -61,7 +61,7 @@ class MatchTable(Step):
             )
             known += (targets >= 0).sum()
             ledger.add(hashes, np.where(is_new(hashes), targets, -1))
-        ledger.settle()
+        ledger.settle(self.threads)
         if not (distinct := ledger.distinct.sum()):
             raise UserError("data.second_path has no new row of a class that the first table has.")
         quotas = class_quotas(ledger.distinct, self.max_rows or distinct, balanced=False)

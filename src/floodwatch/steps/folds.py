@@ -90,7 +90,8 @@ class SplitTable(Step):
     def _check(self, targets: np.ndarray, parts: np.ndarray) -> None:
         classes = list(self.table.record["classes"])
         trained, validated, tested = (
-            set(np.unique(targets[parts == part])) for part in (TRAINING, VALIDATION, TEST)
+            set(np.flatnonzero(np.bincount(targets[parts == part])))
+            for part in (TRAINING, VALIDATION, TEST)
         )
         if self.split.method == "file":
             both = trained & tested
@@ -129,6 +130,8 @@ def rows_in(fold: Artifact, part: int, names: Sequence[str]) -> Rows:
         rows = rows_of(batch, names)
         start, end = end, end + len(rows)
         values[start:end], targets[start:end] = rows.values, rows.targets
+        if end == len(targets):
+            break
     return replace(rows, values=values, targets=targets)
 
 

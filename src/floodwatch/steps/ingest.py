@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -19,11 +19,27 @@ from floodwatch.sources.layouts import LAYOUTS
 from floodwatch.sources.limits import MAX_CLASSES
 from floodwatch.sources.recognition import OWN, find_name
 from floodwatch.sources.roles import Profile, infer_role, profile_columns
-from floodwatch.sources.shape import Shape, UnknownTableError
-from floodwatch.steps.surveys import shape_in, survey
+from floodwatch.sources.shape import Shape, UnknownTableError, read_shape
 from floodwatch.storage.store import Artifact, Record, Step, Store
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SurveyFile(Step):
+    """Stored, so that a run with nothing to do opens none of a dataset's many files."""
+
+    kind = "surveys"
+    file: SourceFile
+    name: str
+    hints: tuple[str | None, ...]
+    data: Data = field(compare=False)
+
+    def build(self, folder: Path) -> Record:
+        try:
+            return {"shape": asdict(read_shape(self.file, self.data))}
+        except UnknownTableError as error:
+            return {"unknown": [error.message, error.width]}
 
 
 @dataclass(frozen=True)
@@ -41,7 +57,7 @@ class ProfileFile(Step):
 
 @dataclass(frozen=True)
 class ConvertFile(Step):
-    kind = "parts"
+    kind, result_shelf = "readings", "parts"
     converter: Converter
     max_bad_share: float = field(compare=False)
     threads: int = field(default=1, compare=False)
@@ -110,7 +126,7 @@ def columns_in(record: Record) -> list[Column]:
 
 def ingest_files(store: Store, name: str, path: str, data: Data, crew: Crew) -> Artifact:
     """The dataset in a file, folder or glob. Files that were converted before are not read again."""
-    shapes, skipped = _flow_tables(survey(store, find_files(path, store.credentials), data, crew))
+    shapes, skipped = _flow_tables(store, find_files(path, store.credentials), data, crew)
     layout = _common_layout(shapes)
     _check_roles(shapes, data)
     inferred = {} if layout else _infer_roles(store, shapes, crew)
@@ -124,7 +140,7 @@ def ingest_files(store: Store, name: str, path: str, data: Data, crew: Crew) -> 
         for file, shape in shapes
     ]
     files = [file for file, _ in shapes]
-    parts = crew.run_on_files(f"Reading {name}", store, steps, [file.size for file in files])
+    parts = read_parts(store, name, files, steps, crew)
     for file, record in zip(files, (part.record for part in parts), strict=True):
         tally = Tally(
             Counter(record["labels"]), Counter(record["dropped"]), rejects=record["rejects"]
@@ -134,16 +150,27 @@ def ingest_files(store: Store, name: str, path: str, data: Data, crew: Crew) -> 
     return store.ensure(JoinParts(name, layout, named_parts, data.benign, skipped))
 
 
+def read_parts(
+    store: Store, name: str, files: list[SourceFile], steps: Sequence[Step], crew: Crew
+) -> list[Artifact]:
+    readings = crew.run_on_files(f"Reading {name}", store, steps, [file.size for file in files])
+    return [reading.linked("result") for reading in readings]
+
+
 def _flow_tables(
-    surveys: list[tuple[SourceFile, Record]],
+    store: Store, files: list[SourceFile], data: Data, crew: Crew
 ) -> tuple[list[tuple[SourceFile, Shape]], tuple[str, ...]]:
     """The shape of each flow table, and the names of the notes and lists that lie among them."""
+    hints = data.label, data.layout, data.encoding, data.decimal
+    steps = [SurveyFile(file, file.name, hints, data) for file in files]
+    surveys = crew.run_on_files("Looking at files", store, steps, [file.size for file in files])
     shapes, unknown = [], {}
-    for file, record in surveys:
-        try:
-            shapes.append((file, shape_in(record)))
-        except UnknownTableError as error:
-            unknown[file.name] = error
+    for file, survey in zip(files, surveys, strict=True):
+        if stored := survey.record.get("shape"):
+            lists = {key: tuple(stored[key]) for key in ("names", "with_other_decimal")}
+            shapes.append((file, Shape(**stored | lists)))
+        else:
+            unknown[file.name] = UnknownTableError(*survey.record["unknown"])
     narrowest = min((len(shape.names) for _, shape in shapes), default=0)
     for name, problem in unknown.items():
         if 2 * problem.width >= narrowest:

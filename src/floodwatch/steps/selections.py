@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from floodwatch.config.plugins import load, module_of
 from floodwatch.energy.recorder import Recorder
-from floodwatch.evaluation.splits import TRAINING
+from floodwatch.evaluation.splits import NO_PART, TRAINING
 from floodwatch.features.selection.registry import SELECTORS
 from floodwatch.steps.audits import audited_rows
 from floodwatch.steps.folds import fold_seed, table_of
@@ -31,7 +31,9 @@ class SelectColumns(Step):
         return 3 * bytes_of(table_of(self.audit))
 
     def build(self, folder: Path) -> Record:
-        select, rows = load(SELECTORS[self.selector]), audited_rows(self.audit, TRAINING)
+        select = load(SELECTORS[self.selector])
+        # A selector with no settings goes by the columns' names, and is given no rows.
+        rows = audited_rows(self.audit, TRAINING if self.settings else NO_PART)
         seed = fold_seed(self.audit.linked("fold"))
         with threadpool_limits(self.threads), Recorder() as recorder:
             selection = select(rows, self.settings, seed, self.threads)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from floodwatch.sources.conversion import ROWS_FILE, open_writer
@@ -32,7 +33,8 @@ def where(tables: Iterable[pa.Table], mask: np.ndarray) -> Iterator[pa.Table]:
     """The rows of a stream that `mask` marks."""
     start = 0
     for table in tables:
-        yield table.take(np.flatnonzero(mask[start : start + len(table)]))
+        rows = np.flatnonzero(mask[start : start + len(table)])
+        yield table if len(rows) == len(table) else pc.take(table, rows, boundscheck=False)
         start += len(table)
 
 

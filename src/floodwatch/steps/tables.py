@@ -83,7 +83,7 @@ class PrepareTable(Step):
         ):
             strata = target_of[batch[LABEL].to_numpy()] - UNSEEN_TARGET
             ledger.add(row_hashes(batch, telling or inputs, self.seed), strata)
-        ledger.settle()
+        ledger.settle(self.threads)
         usable, set_aside = self._drop_rare(ledger.distinct, classes)
         quotas = self._quotas(usable)
         fates, conflicts = ledger.choose(quotas, scored=np.arange(len(quotas)) > 0)

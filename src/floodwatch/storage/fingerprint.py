@@ -9,11 +9,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import xxhash
+
 _SOURCE_ROOT = Path(__file__).resolve().parents[2]
 _IMPORT = re.compile(r"^\s*(?:from|import) ([\w.]+)", re.MULTILINE)
 # These move and meter results but cannot change one, so editing them redoes nothing.
 _PLUMBING = re.compile(
-    r"floodwatch\.(compute|config|storage|energy|errors|progress)\b|.*\.registry$"
+    r"floodwatch\.(compute|config|storage|energy|errors|progress|streams)\b|.*\.registry$"
 )
 # The libraries whose arithmetic reaches a result, by import name.
 _LIBRARIES = {
@@ -33,6 +35,14 @@ def fingerprint(value: Any) -> str:
     """A name for nested dataclasses and JSON values. Fields with compare=False do not count."""
     text = json.dumps(value, sort_keys=True, default=_compared_fields)
     return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def content_fingerprint(folder: Path, record: dict[str, Any]) -> str:
+    digests = {}
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            digests[path.name] = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+    return fingerprint([digests, record])
 
 
 def _compared_fields(value: Any) -> dict[str, Any]:

@@ -70,7 +70,7 @@ class Inventory:
                 name
                 for name, links in self.links.items()
                 if links and links <= kept and _kind(name) not in _KEPT_ONLY_IF_NEEDED
-                if keep_preparations or any(map(is_trial, links))
+                if keep_preparations or _kind(name) == "readings" or any(map(is_trial, links))
             }
             found = (needed | following) - kept
         return set(self.links) - kept

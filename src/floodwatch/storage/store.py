@@ -5,8 +5,8 @@ import json
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -22,7 +22,7 @@ from fsspec.implementations.local import LocalFileSystem
 from floodwatch import __version__
 from floodwatch.errors import UserError, check_format
 from floodwatch.storage.files import Credentials, open_url, to_json, write_whole
-from floodwatch.storage.fingerprint import code_fingerprint, fingerprint
+from floodwatch.storage.fingerprint import code_fingerprint, content_fingerprint, fingerprint
 from floodwatch.storage.local import flush_to_disk
 
 Record = dict[str, Any]
@@ -40,6 +40,10 @@ class Step(ABC):
     """
 
     kind: ClassVar[str]
+    # A step whose key holds a file's stamp, and not its content, files its result by content on
+    # this shelf. Its own record links to it as `result`, so a file that was only moved or touched
+    # leads to the same result, and nothing is trained again.
+    result_shelf: ClassVar[str | None] = None
 
     @abstractmethod
     def build(self, folder: Path) -> Record:
@@ -105,9 +109,27 @@ class Store:
     def ensure(self, step: Step) -> "Artifact":
         """The step's result, built now unless it is already stored."""
         artifact = self.locate(step)
-        if not artifact.exists():
-            artifact.create(step.build)
+        if artifact.exists():
+            return artifact
+        with self.draft() as draft:
+            record = step.build(draft)
+            if step.result_shelf:
+                result = Artifact(self, f"{step.result_shelf}/{content_fingerprint(draft, record)}")
+                result.commit(draft, record)
+                artifact.create(lambda _: {"result": result.name})
+            else:
+                artifact.commit(draft, record)
         return artifact
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """A local folder to build in, so that a killed run leaves nothing that looks finished."""
+        folder = self.workshop / DRAFTS / uuid4().hex
+        folder.mkdir(parents=True)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def checkpoint(self, step: Step) -> Path:
         """A local file in which an unfinished step may keep its state between runs."""
@@ -200,19 +222,18 @@ class Artifact:
             self.store.filesystem.rm(self.path, recursive=True)
 
     def create(self, build: Callable[[Path], Record]) -> None:
-        """Build in a draft folder, so that a killed run leaves nothing that looks finished."""
-        draft = self.store.workshop / DRAFTS / uuid4().hex
-        draft.mkdir(parents=True)
-        try:
-            record = build(draft)
-            stamp = {
-                "format": _format_of(self.name),
-                "floodwatch": __version__,
-                "created": datetime.now(UTC).isoformat(timespec="seconds"),
-            }
+        with self.store.draft() as draft:
+            self.commit(draft, build(draft))
+
+    def commit(self, draft: Path, record: Record) -> None:
+        """Make a draft this artifact, unless another run has done so first."""
+        stamp = {
+            "format": _format_of(self.name),
+            "floodwatch": __version__,
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+        if not self.exists():
             (self._rename if self.store.is_local else self._upload)(draft, stamp | record)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
 
     def _rename(self, draft: Path, record: Record) -> None:
         (draft / RECORD).write_bytes(to_json(record))
