@@ -23,6 +23,9 @@ NAMES = (
     "honest_traffic",
     "detection",
     "small_devices",
+    "scale",
+    "survival",
+    "cluster",
 )
 
 if __name__ == "__main__":

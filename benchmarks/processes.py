@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
 import psutil
 
 from floodwatch.config.study import create_study
@@ -65,3 +66,17 @@ def kedro_command(pipeline=None, params="", env=None):
 
 def kedro_run(study, pipeline=None, params="", env=None):
     return measured(*kedro_command(pipeline, params, env), folder=study)
+
+
+def results_of(study):
+    return pd.read_csv(study / "data/08_reporting/results.csv", index_col="trial")
+
+
+def differing_scores(study, other):
+    """How many trials are in only one of two studies, or differ in a score or in their size."""
+    first, second = (
+        results_of(each)[["accuracy", "macro_f1", "roc_auc", "model_bytes"]]
+        for each in (study, other)
+    )
+    first, second = first.align(second)
+    return int((first != second).any(axis=1).sum())

@@ -6,16 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pandas as pd
-
 from benchmarks.common import verdict
 from benchmarks.generated import CICIOT_FILES, CICIOT_ROWS, write_ciciot
-from benchmarks.processes import kedro_run, measured, new_study
+from benchmarks.processes import kedro_run, measured, new_study, results_of
 
 SUBSET_ROWS, NEEDED_BYTES = 3_000_000, 20e9
 SUBSET = (
     f"task=ddos12,data.max_rows={SUBSET_ROWS},data.sampling=balanced,memory_gb=4,"
-    "selectors=all,balancers=none"
+    "selectors=all,balancers=none,split.method=folds,seeds=1"
 )
 
 
@@ -54,7 +52,7 @@ def measure(folder, tenth, whole):
     )
     params += ",models=bagdt,split.method=holdout,data.score_rest=true"
     trained = kedro_run(study, "ensemble", params)
-    result = pd.read_csv(study / "data/08_reporting/results.csv").iloc[0]
+    result = results_of(study).iloc[0]
     print(
         f"BagDT: {trained}. It trained on {result.training_rows:,} rows in "
         f"{result.fit_seconds:.0f} s, and scored {result.rest_rows:,} more.\n{trained.output}"

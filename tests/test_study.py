@@ -1,5 +1,6 @@
 """Whole runs, as users make them."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -57,7 +58,12 @@ def test_a_change_redoes_exactly_what_depends_on_it(study, own, flows):
         "audits": 3,
         "selections": 3,
     }
+    Path("in/a.csv").touch()
+    assert study.newly_built(own) == {"profiles": 1}
+    # An edit that keeps both the size and the time of change.
+    before = Path("in/b.csv").stat()
     Path("in/b.csv").write_text(Path("in/b.csv").read_text().replace("1", "2", 1))
+    os.utime("in/b.csv", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert study.newly_built(own) == first | {"parts": 1, "profiles": 1}
 
 

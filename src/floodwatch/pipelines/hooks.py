@@ -2,7 +2,8 @@
 
 import logging
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -77,7 +78,17 @@ class StudyHooks:
         self._held.close()
         self._held.enter_context(working_in(store, settings))
         if command := click.get_current_context(silent=True):
-            command.call_on_close(self._held.close)  # Kedro calls no hook after Ctrl-C.
+            command.with_resource(self._closing())
+
+    @contextmanager
+    def _closing(self) -> Iterator[None]:
+        """Kedro calls no hook after Ctrl-C."""
+        try:
+            with self._held:
+                yield
+        except KeyboardInterrupt:
+            click.echo("\nFinished work is kept, and the same command goes on from here.", err=True)
+            raise
 
     @hook_impl
     def after_node_run(self, catalog: DataCatalog, outputs: dict[str, Any]) -> None:
@@ -120,7 +131,9 @@ class StudyHooks:
     def on_pipeline_error(self, error: Exception) -> None:
         self._held.close()
         # A dataset wraps what it raises, and would turn a short message into a traceback.
-        cause = error.__cause__ if isinstance(error, DatasetError) else error
+        cause: BaseException | None = error
+        while isinstance(cause, DatasetError):
+            cause = cause.__cause__
         if isinstance(cause, UserError) and cause is not error:
             raise cause
         if isinstance(cause, OSError) or type(cause).__module__.startswith(_STORE_LIBRARIES):

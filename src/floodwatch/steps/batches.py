@@ -74,6 +74,6 @@ class Batches:
     ) -> Iterator[pa.Table]:
         total = self.dataset.record["rows_kept"]
         with progress_bar(description, total, "row", unit_scale=True) as bar:
-            for table in read_ahead(self.read(names, threads - 1)):
+            for table in read_ahead(self.read(names, threads)):
                 yield table
                 bar.update(len(table))

@@ -1,0 +1,83 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from floodwatch.commands import main
+from floodwatch.storage.leases import Lease
+
+
+@pytest.fixture
+def clean(study, monkeypatch):
+    def run(*options, status=0):
+        with monkeypatch.context() as patch:
+            patch.chdir(study.folder)
+            done = CliRunner().invoke(main, ["clean", *options])
+        assert done.exit_code == status, done.output
+        return done.output
+
+    return run
+
+
+def files_of(study):
+    return {path for path in (study.folder / "data").rglob("*") if path.is_file()}
+
+
+def versions_of(study):
+    return len(list((study.folder / "data/03_primary/tables.json").iterdir()))
+
+
+def test_old_versions_go_and_every_finished_trial_stays(study, own, flows, clean):
+    flows[:200].to_csv("unused.csv", index=False)
+    study.run(f"{own},data.path=unused.csv", "preprocess")
+    before = study.run(f"{own},task=binary").results
+    study.run(own)
+    draft = Path(study.store.root, "drafts/left")
+    draft.mkdir()
+    (draft / "record.json").write_text("{")
+    files = files_of(study)
+    assert "Would remove" in clean("--dry-run") and files_of(study) == files
+    clean("--keep", "2")
+    assert versions_of(study) == 2
+    assert "3 trials stay that no kept report shows" in clean()
+    assert versions_of(study) == 1 and not draft.exists()
+    assert len(study.store.shelved("parts")) == 1 and len(study.store.shelved("tables")) == 2
+    assert study.newly_built(f"{own},task=binary") == {}
+    assert study.results.equals(before)
+
+
+def test_other_trials_go_only_when_asked_and_the_report_needs_none_of_them(
+    study, own, flows, clean
+):
+    study.run(own)
+    flows[:500].to_csv("flows.csv", index=False)
+    before = study.run(own, "export").results
+    clean("--other-trials")
+    assert [len(study.store.shelved(shelf)) for shelf in ("parts", "tables", "trials/tree")] == [
+        1,
+        1,
+        3,
+    ]
+    stored = study.stored()
+    study.run(own, "report", from_nodes=["gather_findings"])
+    assert study.results.equals(before)
+    assert study.run(own, "export").stored() == stored
+
+
+def test_a_study_at_work_is_not_cleaned(study, own, clean):
+    study.run(own).run(own)
+    lease = Lease(study.store, "running").take(after=[])
+    assert "A run is at work" in clean(status=2) and versions_of(study) == 2
+    lease.release()
+    clean()
+    assert versions_of(study) == 1
+
+
+@pytest.mark.parametrize("stored", ["store/trials/tree/*/record.json", "06_models/tree.json/*/*"])
+def test_a_newer_format_is_refused_and_nothing_is_removed(study, own, clean, stored):
+    study.run(own).run(own)
+    path = max((study.folder / "data").glob(stored))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    files = files_of(study)
+    assert "Upgrade floodwatch" in clean(status=2) and files_of(study) == files

@@ -1,0 +1,82 @@
+"""Studies on a real Dask scheduler and workers."""
+
+import pickle
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+from servers import dask_cluster, free_ports, wait_for
+from small_settings import SMALL
+
+from floodwatch.compute import cluster
+from floodwatch.energy.machine import machine_name
+from floodwatch.errors import UserError
+
+SCORES = ["model", "balancer", "fold", "seed", "macro_f1", "roc_auc", "model_bytes"]
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with dask_cluster(tmp_path_factory.mktemp("dask"), workers=2) as (address, _):
+        yield address
+
+
+def test_workers_give_the_local_scores_and_are_sent_no_rows(
+    study, own, address, tmp_path, monkeypatch
+):
+    own += f",{SMALL},models=bagdt+mlp,balancers=smote+wgan_gp,seeds=2"
+    local = study.run(f"{own},cores=2", "gan_augment").results
+    sent, submit = [], cluster.Cluster.submit
+
+    def noting(self, artifact, step):
+        sent.append((step.kind, len(pickle.dumps((artifact, step)))))
+        return submit(self, artifact, step)
+
+    monkeypatch.setattr(cluster.Cluster, "submit", noting)
+    monkeypatch.setattr("floodwatch.energy.recorder.machine_name", lambda: "the client")
+    shared = type(study)(tmp_path / "shared").run(f"{own},cluster={address}", "gan_augment")
+    assert shared.results[SCORES].equals(local[SCORES]) and len(local) == 8
+    assert {"readings", "tables", "stacks", "trials"} <= {kind for kind, _ in sent}
+    assert max(size for _, size in sent) < 4_000 < Path("flows.csv").stat().st_size / 4
+    trial, *_ = shared.store.shelved("trials/bagdt")
+    assert trial.record["phases"]["training"]["machine"] == machine_name()
+    assert address not in shared.output("report.html").read_text("utf-8")
+
+
+def test_a_model_in_the_study_folder_reaches_the_workers(study, own, address):
+    shutil.copy(Path(__file__).with_name("own_models.py"), study.folder / "lonely_models.py")
+    study.run(
+        f"{own},cluster={address},models=tiny,model.tiny.path=lonely_models.Tiny,model.tiny.arguments.hidden=8"
+    )
+    assert study.results["status"].tolist() == ["finished"] * 3
+
+
+def test_a_worker_that_is_killed_loses_nothing(study, own, tmp_path):
+    own += ",models=bagdt,model.bagdt.trees=100,seeds=4"
+    expected = type(study)(tmp_path / "local").run(own).results
+    finished_then = []
+    with dask_cluster(tmp_path, workers=2) as (address, workers):
+
+        def kill_one():
+            wait_for(lambda: study.store.shelved("trials/bagdt"))
+            workers[0].kill()
+            finished_then.append(len(study.store.shelved("trials/bagdt")))
+
+        threading.Thread(target=kill_one).start()
+        study.run(f"{own},cluster={address}")
+    assert finished_then[0] < len(expected) - 2
+    assert study.results[SCORES].equals(expected[SCORES])
+
+
+def test_a_cluster_that_cannot_do_the_work_is_refused(study, own, address, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    with pytest.raises(UserError, match="no Dask scheduler answers"):
+        study.run(f"{own},cluster=tcp://127.0.0.1:{free_ports(1)[0]}")
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 30)
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="runs other code"):
+        patch.setattr("floodwatch.storage.store.code_fingerprint", lambda *_: "edited")
+        study.run(f"{own},cluster={address}")
+    (study.folder / "conf/local/globals.yml").write_text("root: memory://only-here")
+    with pytest.raises(UserError, match="cannot see memory://only-here"):
+        study.run(f"{own},cluster={address}")
