@@ -32,6 +32,7 @@ FILES = {
     "UNSW-NB15": "unsw_nb15/UNSW_NB15_training-set.csv.gz",
     "CIC-IDS2017": "cic_ids2017/ml79_all_days_sample.csv.gz",
 }
+VERDICTS = []
 
 
 @cache
@@ -97,4 +98,5 @@ def seconds(work, repeats=3):
 def verdict(what, value, *, at_least=None, at_most=None):
     met = value >= at_least if at_most is None else value <= at_most
     target = f"at least {at_least:g}" if at_most is None else f"at most {at_most:g}"
-    print(f"{'met   ' if met else 'MISSED'} {what}: {value:.4g} (target: {target})", flush=True)
+    VERDICTS.append(f"{'met   ' if met else 'MISSED'} {what}: {value:.4g} (target: {target})")
+    print(VERDICTS[-1], flush=True)

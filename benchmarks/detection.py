@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks.common import DATA, scratch, seconds, verdict
+from benchmarks.processes import measured
 from floodwatch.traffic.capture.writer import write_pcap
 from floodwatch.traffic.simulator.sieges import home_network
 
@@ -17,20 +18,10 @@ started = time.perf_counter()
 packets = sum(flow.bidirectional_packets for flow in nfstream.NFStreamer(sys.argv[1], n_dissections=0))
 print(packets / (time.perf_counter() - started))
 """
-# A child's peak starts from its parent's size, so a small parent stands between.
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], capture_output=True, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)
-"""
-
-
-def figure_from(script, *arguments):
-    return float(subprocess.check_output([sys.executable, "-c", script, *arguments]))
 
 
 def detect(path):
-    subprocess.run([*DETECT, path], capture_output=True, check=True)
+    return measured(*DETECT, path)
 
 
 def repeated(paths, packets, name):
@@ -47,11 +38,15 @@ def repeated(paths, packets, name):
 
 
 def compare(name, ours, theirs, target):
-    (path, count), peer = ours, figure_from(NFSTREAM, theirs)
-    rate = count / seconds(lambda: detect(path))
+    (path, count), peer = (
+        ours,
+        float(measured(sys.executable, "-c", NFSTREAM, theirs).output.split()[-1]),
+    )
+    run = min(detect(path) for _ in range(3))
+    rate = count / run.seconds
     print(f"{name}: {count:,} packets at {rate:,.0f} against {peer:,.0f} a second")
     verdict("speed over NFStream", rate / peer, at_least=target)
-    verdict("peak MB", figure_from(PEAK, *DETECT, path), at_most=400)
+    verdict("peak MB", run.megabytes, at_most=400)
 
 
 def seconds_to_open():

@@ -1,13 +1,10 @@
 """CSV to typed Parquet, against pandas in chunks and Polars. Each runs in a process of its own."""
 
-import multiprocessing
 import os
-import resource
 import shutil
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from pathlib import Path
 
@@ -65,17 +62,22 @@ TOOLS = {
 }
 
 
-def timed(tool, folder):
-    """Seconds without the imports, and the process's peak megabytes."""
+def print_seconds(tool, folder):
+    """Without the imports."""
     convert, module = TOOLS[tool]
     import_module(module)
     import_module("pandas")  # pyarrow imports it at its first use.
     with tempfile.TemporaryDirectory() as output:
         started = time.perf_counter()
-        convert(folder, Path(output))
-        elapsed = time.perf_counter() - started
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return elapsed, peak / (1e6 if sys.platform == "darwin" else 1e3)
+        convert(Path(folder), Path(output))
+        print(time.perf_counter() - started)
+
+
+def timed(tool, folder):
+    from benchmarks.processes import measured
+
+    run = measured(sys.executable, "-m", __name__, tool, folder)
+    return float(run.output.split()[-1]), run.megabytes
 
 
 def write_input(folder, files, size):
@@ -92,12 +94,6 @@ def write_input(folder, files, size):
                 file.writelines(random.Random(index + part).choices(lines, k=ROWS_PER_FILE))
 
 
-def in_new_process(work, *arguments):
-    # From a small server, since a process's peak memory starts at that of the one it came from.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        return pool.submit(work, *arguments).result()
-
-
 def main():
     from benchmarks.common import verdict
 
@@ -107,9 +103,7 @@ def main():
             write_input(folder, files, size)
             megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
             os.sync()  # Or the first tool would share the machine with the input being written out.
-            rounds = [
-                {tool: in_new_process(timed, tool, folder) for tool in TOOLS} for _ in range(2)
-            ]
+            rounds = [{tool: timed(tool, folder) for tool in TOOLS} for _ in range(2)]
             runs = {tool: min(each[tool] for each in rounds) for tool in TOOLS}
         finally:
             shutil.rmtree(folder)
@@ -120,3 +114,7 @@ def main():
             )
         verdict("speed over pandas", runs["pandas"][0] / runs["floodwatch"][0], at_least=2)
         verdict("peak megabytes", runs["floodwatch"][1], at_most=1000)
+
+
+if __name__ == "__main__":
+    print_seconds(*sys.argv[1:])

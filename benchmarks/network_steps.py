@@ -44,15 +44,20 @@ def main():
         training = encoded("ddos12", settings)
         rows = 128 * (140 if device.type == "cuda" or name == "dnn" else 40)
         training = replace(training, values=training.values[:rows], targets=training.targets[:rows])
-        usual = seconds(UsualLoop(name, training, settings, device).epoch, 4)
-        with computing_on(device, training.threads, 0):
-            trainer = Trainer(
-                new_network(training, settings, kind).module, training, settings, device
+        # The estimators train on all cores. A study gives each network one, and trains several at once.
+        for threads in {training.threads, 1} if device.type == "cpu" else [training.threads]:
+            torch.set_num_threads(threads)
+            usual = seconds(UsualLoop(name, training, settings, device).epoch, 4)
+            with computing_on(device, threads, 0):
+                trainer = Trainer(
+                    new_network(training, settings, kind).module, training, settings, device
+                )
+                ours = seconds(partial(trainer.run_epoch, []), 4)
+            print(
+                f"{name}, {threads} threads: {rows / ours:,.0f} against {rows / usual:,.0f} rows/s"
             )
-            ours = seconds(partial(trainer.run_epoch, []), 4)
-        print(f"{name}: {rows / ours:,.0f} against {rows / usual:,.0f} rows/s")
-        verdict(
-            "speed over the usual loop",
-            usual / ours,
-            at_least=15 if device.type == "cuda" else CPU_TARGETS[name],
-        )
+            verdict(
+                "speed over the usual loop",
+                usual / ours,
+                at_least=15 if device.type == "cuda" else CPU_TARGETS[name],
+            )

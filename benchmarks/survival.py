@@ -40,7 +40,7 @@ def main():
                 stderr=subprocess.STDOUT,
                 text=True,
             )
-            moment = moments.uniform(1, START_SECONDS + 4 * whole.seconds / KILLS)
+            moment = moments.uniform(1, START_SECONDS + 2 * whole.seconds / KILLS)
             with suppress(subprocess.TimeoutExpired):
                 run.communicate(timeout=moment if kills < KILLS else None)
             if was_killed := run.returncode is None:

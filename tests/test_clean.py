@@ -33,7 +33,7 @@ def test_old_versions_go_and_every_finished_trial_stays(study, own, flows, clean
     study.run(f"{own},data.path=unused.csv", "preprocess")
     before = study.run(f"{own},task=binary").results
     study.run(own)
-    draft = Path(study.store.root, "drafts/left")
+    draft = Path(study.store.root, "drafts", "0" * 32)
     draft.mkdir()
     (draft / "record.json").write_text("{")
     files = files_of(study)
@@ -63,6 +63,34 @@ def test_other_trials_go_only_when_asked_and_the_report_needs_none_of_them(
     study.run(own, "report", from_nodes=["gather_findings"])
     assert study.results.equals(before)
     assert study.run(own, "export").stored() == stored
+
+
+def test_a_search_and_the_scores_with_leaks_outlive_a_clean(study, own, clean):
+    own += ",search.space.model.tree.max_depth=1+4"
+    before = study.run(f"{own},features.keep_leaks=true").run(own).results
+    stored = study.store.shelved("trials/tree")
+    clean("--other-trials")
+    assert study.store.shelved("trials/tree") == stored and len(stored) == 12
+    assert study.run(own, "report").results.equals(before)
+
+
+def test_the_report_of_a_run_that_began_first_and_ended_last_is_kept(study, own, clean):
+    study.run(own)
+    for version in list((study.folder / "data").glob("0*/*.json/*")):
+        version.rename(version.with_name("2999-01-01T00.00.00.000Z"))
+    shown = set(study.run(f"{own},task=binary").results["trial"])
+    clean("--other-trials")
+    assert shown <= study.stored()
+
+
+def test_files_that_are_not_the_stores_own_stay(study, own, clean):
+    study.run(own)
+    foreign = [Path(study.store.root, name) for name in ("flows.csv", "mine/a/record.json")]
+    for path in foreign:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("mine")
+    clean("--other-trials")
+    assert all(path.exists() for path in foreign)
 
 
 def test_a_study_at_work_is_not_cleaned(study, own, clean):

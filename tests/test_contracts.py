@@ -103,6 +103,18 @@ def test_weights_fall_with_the_root_of_a_class_size():
     assert weights[awkward_rows(0).targets].mean() == pytest.approx(1)
 
 
+def test_smote_of_a_large_class_stays_among_near_rows():
+    """Rows on a ring: a line to any but a near neighbour would leave it."""
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 100_000)
+    real = Rows.of(np.column_stack([np.cos(angles), np.sin(angles)]), np.arange(100_000) % 8 // 7)
+    task = Imbalanced(real, 2, default_section("balancer.growth"), 0)
+    made = load(BALANCERS["smote"])(task, settings_of("balancer", "smote")).made.values
+    assert len(made) == 75_000 and len(np.unique(made, axis=0)) > 70_000
+    assert np.hypot(*made.T).min() > 0.9999
+    shares = np.histogram(np.arctan2(*made.T), 10)[0] / len(made)
+    np.testing.assert_allclose(shares, 0.1, atol=0.01)
+
+
 def test_smote_draws_on_the_line_between_neighbours():
     real = awkward_rows(0)
     real = replace(real, values=np.nan_to_num(real.values))

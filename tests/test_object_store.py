@@ -4,6 +4,7 @@ import logging
 import shutil
 import threading
 from contextlib import suppress
+from pathlib import Path
 from uuid import uuid4
 
 import fsspec
@@ -106,6 +107,16 @@ def test_an_object_that_is_replaced_is_read_again(study, remote, s3, bucket, flo
     s3.pipe_file(f"{bucket}/in/b.parquet", flows[300:400].to_parquet(index=False))
     study.run(remote, "ingest")
     assert b'"rows_kept": 400' in s3.cat_file(f"{bucket}/study/08_reporting/ingest.json")
+
+
+def test_captures_on_s3_give_the_rows_of_local_ones(study, remote, s3, bucket, tmp_path):
+    Path("benign").mkdir()
+    CliRunner().invoke(main, ["simulate", "--attack=none", "-o", "benign/home.pcap"])
+    s3.put_file("benign/home.pcap", f"{bucket}/benign/home.pcap")
+    study.run(f"data.path=s3://{bucket}/benign", "ingest")
+    local = type(study)(tmp_path / "local").run("data.path=benign", "ingest")
+    (part,) = local.store.shelved("parts")
+    assert s3.exists(f"{bucket}/study/store/{part.name}/record.json")
 
 
 def test_workers_read_their_rows_from_s3(study, remote, s3, bucket, tmp_path):

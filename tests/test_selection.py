@@ -19,8 +19,9 @@ from floodwatch.errors import UserError
 from floodwatch.estimators import Balancer, Classifier, Selector
 from floodwatch.features.rows import Rows
 from floodwatch.features.selection.binned_tree import BINS, cross_validate
-from floodwatch.features.selection.filters import PAPER_COLUMNS, mutual_information, rank_columns
+from floodwatch.features.selection.filters import PAPER_COLUMNS
 from floodwatch.features.selection.pso import Fitness, masks_at, stratified_folds
+from floodwatch.features.selection.rankings import mutual_information, rank_columns
 from floodwatch.features.selection.registry import SELECTORS
 
 

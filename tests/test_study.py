@@ -67,6 +67,14 @@ def test_a_change_redoes_exactly_what_depends_on_it(study, own, flows):
     assert study.newly_built(own) == first | {"parts": 1, "profiles": 1}
 
 
+def test_a_file_behind_a_link_is_read_again_when_it_changes(study, own):
+    Path("in").mkdir()
+    Path("in/a.csv").symlink_to("../flows.csv")
+    study.run(f"{own},data.path=in", "ingest")
+    Path("flows.csv").write_text(Path("flows.csv").read_text().replace("scan", "spam"))
+    assert "spam" in study.run(f"{own},data.path=in", "ingest").json("ingest.json")["classes"]
+
+
 def test_the_report_holds_the_trials_of_the_current_settings(study, own):
     study.run(f"{own},models=bagdt,model.bagdt.trees=5").run(f"{own},model.bagdt.trees=5")
     assert study.results["model"].tolist() == ["bagdt"] * 3 + ["tree"] * 3

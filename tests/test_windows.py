@@ -12,7 +12,7 @@ from floodwatch.traffic.simulator.scenes import simulate_scene, simulate_windows
 
 
 def scene(attack):
-    return simulate_scene(np.random.default_rng(3), ATTACKS.get(attack))[0]
+    return simulate_scene(np.random.default_rng(3), ATTACKS.get(attack))
 
 
 def by_the_specification(packets, size):

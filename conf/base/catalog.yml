@@ -91,6 +91,12 @@ other_trials:
   filepath: ${globals:root}/07_model_output/other_trials.json
   metadata: {kedro-viz: {layer: model_output}}
 
+# Those behind the report, with the ones that lost a search. `floodwatch clean` keeps them.
+reported_trials:
+  <<: *manifest
+  filepath: ${globals:root}/07_model_output/reported_trials.json
+  metadata: {kedro-viz: {layer: reporting}}
+
 timings:
   <<: *manifest
   filepath: ${globals:root}/07_model_output/timings.json

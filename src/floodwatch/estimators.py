@@ -140,7 +140,8 @@ class Selector(SelectorMixin, _Registered):
         settings = self._own_settings("selector", SELECTORS, self.settings)
         rows = self._rows(X, y)
         selection = load(SELECTORS[self.name])(rows, settings, self.random_state, self._threads)
-        self.support_, self.details_ = np.isin(rows.columns, selection.columns), selection.details
+        self.support_ = np.isin(rows.columns, selection.columns)
+        self.details_ = selection.details | selection.explain()
         self.pca_ = None
         if selection.pca:
             categories = default_section("features").max_categories

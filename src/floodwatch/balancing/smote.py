@@ -1,7 +1,7 @@
 """SMOTE: new rows on the lines between neighbours of one class."""
 
 import warnings
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 from imblearn.over_sampling import SMOTE
@@ -11,21 +11,44 @@ from floodwatch.balancing.interface import Balanced, Imbalanced
 from floodwatch.balancing.simple import copies_of
 from floodwatch.config.schema import Smote
 
+# Finding exact neighbours takes time with the square of a class's rows. A class of over _EXACT_ROWS
+# is cut into cells of nearby rows, and neighbours are found within each.
+_EXACT_ROWS, _CELL_ROWS = 10_000, 2_000
+
 
 def interpolate(task: Imbalanced, settings: Smote) -> Balanced:
     rows, wanted = task.rows, task.wanted
     numeric = ~rows.is_category
     made = copies_of(rows, wanted, task.seed)  # What a class of one row keeps.
-    values = made.values.copy()
-    with warnings.catch_warnings(action="ignore"):  # A column may have no value at all.
-        spread = np.nan_to_num(np.nanstd(rows.values[:, numeric], axis=0, dtype=float))
-    spread[spread == 0] = 1
+    spread = _spread_of(rows.values, numeric)
     for target in np.flatnonzero((wanted > 0) & (task.counts > 1) & numeric.any()):
         real = rows.values[rows.targets == target]
-        values[made.targets == target] = _grow(
-            real, numeric, spread, int(wanted[target]), settings.neighbours, task.seed
-        )
-    return Balanced(replace(made, values=values))
+        cells = [real] if len(real) <= _EXACT_ROWS else list(_cells(real, numeric, spread))
+        ends = np.cumsum([0, *map(len, cells)]) * int(wanted[target]) // len(real)
+        places = np.flatnonzero(made.targets == target)
+        for index, cell in enumerate(cells):
+            if len(own := places[ends[index] : ends[index + 1]]):
+                seed = task.seed + 10_007 * index
+                made.values[own] = _grow(cell, numeric, spread, len(own), settings.neighbours, seed)
+    return Balanced(made)
+
+
+def _spread_of(values: np.ndarray, numeric: np.ndarray) -> np.ndarray:
+    sample = values[:: 1 + len(values) // 100_000, numeric]
+    with warnings.catch_warnings(action="ignore"):  # A column may have no value at all.
+        spread = np.nan_to_num(np.nanstd(sample, axis=0, dtype=float))
+    return np.where(spread > 0, spread, 1)
+
+
+def _cells(real: np.ndarray, numeric: np.ndarray, spread: np.ndarray) -> Iterator[np.ndarray]:
+    """Halve the rows along their widest column, until each part is small."""
+    if len(real) <= _CELL_ROWS:
+        yield real
+        return
+    sample = np.nan_to_num(real[:: len(real) // 1_000, numeric]) / spread
+    column = np.flatnonzero(numeric)[sample.var(axis=0).argmax()]
+    for half in np.array_split(np.argsort(real[:, column], kind="stable"), 2):
+        yield from _cells(real[half], numeric, spread)
 
 
 def _grow(

@@ -3,16 +3,17 @@
 import csv
 import json
 import signal
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import click
 
+from floodwatch.commands.output import binary_output, text_output
 from floodwatch.errors import UserError, suggest
+from floodwatch.traffic.columns import COLUMNS_BY, LINK_WINDOW
 
 _INPUTS = click.argument(
     "inputs",
@@ -110,7 +111,9 @@ def _label_tables(detector: Any, inputs: tuple[str, ...], as_json: bool) -> None
         raise UserError(
             f"{inputs[0]} is not a capture, and flow tables need {error.name}: install all of floodwatch."
         ) from None
-    click.echo(print_labels(detector, inputs, as_json, sys.stdout), err=True)
+    with text_output("-") as output:
+        summary = print_labels(detector, inputs, as_json, output)
+    click.echo(summary, err=True)
 
 
 @click.command()
@@ -160,23 +163,6 @@ def baseline(
     )
 
 
-@contextmanager
-def _written_whole(output: str, mode: str) -> Iterator[IO[Any]]:
-    """An earlier file of that name stays as it was unless the new one is complete."""
-    if output == "-":
-        yield sys.stdout.buffer if "b" in mode else sys.stdout
-        return
-    draft = Path(f"{output}.part")
-    try:
-        with draft.open(mode) as file:
-            yield file
-        draft.replace(output)
-    except OSError as error:
-        raise UserError(f"{output} cannot be written: {error.strerror}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 @click.command()
 @_INPUTS
 @click.option(
@@ -196,18 +182,17 @@ def _written_whole(output: str, mode: str) -> Iterator[IO[Any]]:
 @click.option(
     "--window",
     type=click.IntRange(1, 256),
-    default=100,
+    default=LINK_WINDOW,
     show_default=True,
     help="Packets in a window by link.",
 )
 def features(inputs: tuple[str, ...], output: str, by: str, window: int) -> None:
     """Write a capture's window features as CSV."""
     from floodwatch.detector.inputs import Captures
-    from floodwatch.traffic.columns import COLUMNS_BY
     from floodwatch.traffic.windows import extractor, targets_of, windows_of
 
     captures, rows = Captures(inputs), 0
-    with _written_whole(output, "w") as file:
+    with text_output(output) as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow([*COLUMNS_BY[by], *["start", "end", "target"] * (by == "target")])
         for values, facts in windows_of(captures, extractor(by, window)):
@@ -262,7 +247,7 @@ def simulate(output: str, attack: str, seconds: int, rate: float, seed: int) -> 
 
     if attack not in (*FLOODS, "none"):
         raise UserError(f"--attack: there is no {attack!r}. {suggest(attack, [*FLOODS, 'none'])}")
-    with _written_whole(output, "wb") as file:
+    with binary_output(output) as file:
         count = write_pcap(
             file, home_network(seconds, None if attack == "none" else attack, rate, seed)
         )

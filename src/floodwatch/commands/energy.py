@@ -38,6 +38,7 @@ def calibrate(readings: str | None, record: bool, seconds: float, output: Path |
 
     from floodwatch.config.defaults import default_section
     from floodwatch.energy import calibration
+    from floodwatch.energy.calibration_file import save_calibration
     from floodwatch.energy.counters import ProcessorCounter
     from floodwatch.sources.readings import read_readings
 
@@ -70,5 +71,5 @@ def calibrate(readings: str | None, record: bool, seconds: float, output: Path |
         fitted = calibration.fit_power_model(
             calibration.run_load(seconds), "the processor packages, by RAPL"
         )
-    calibration.save_calibration(fitted, output)
+    save_calibration(fitted, output)
     click.echo(f"{fitted}\nSaved in {output}.")

@@ -10,6 +10,7 @@ from typing import Any
 
 from floodwatch.compute.supply import supplied
 from floodwatch.errors import UserError, name_some
+from floodwatch.storage.leases import is_visible
 from floodwatch.storage.store import Artifact, Step, Store
 
 log = logging.getLogger(__name__)
@@ -38,13 +39,13 @@ class Cluster:
             ) from None
         self._executor = self._client.get_executor(pure=False)
 
-    def prepare(self, store: Store, proof: str, modules: Iterable[Path]) -> None:
-        """Check that every worker sees the file `proof` of the store, and send them the user's code."""
+    def prepare(self, store: Store, lease: str, modules: Iterable[Path]) -> None:
+        """Check that every worker sees this run's lease in the store, and send them the user's code."""
         if not self._client.nthreads():
             log.info("Waiting for a worker to join %s.", self._address)
             self._client.wait_for_workers(1)
         try:
-            sees = self._client.run(_sees, store, proof)
+            sees = self._client.run(is_visible, store, lease)
         except ImportError as error:
             raise UserError(
                 f"cluster: a worker cannot run jobs: {error}. {_SAME_INSTALL}"
@@ -83,11 +84,6 @@ class Cluster:
 
     def close(self) -> None:
         self._client.close()
-
-
-def _sees(store: Store, path: str) -> bool:
-    store.filesystem.invalidate_cache()
-    return store.filesystem.exists(path)
 
 
 def _job(artifact: Artifact, step: Step) -> None:

@@ -12,6 +12,7 @@ from floodwatch.compute.cluster import Cluster
 from floodwatch.compute.processes import LocalWorkers
 from floodwatch.compute.supply import supplied
 from floodwatch.progress import progress_bar
+from floodwatch.sources.files import SourceFile
 from floodwatch.storage.store import Artifact, Step, Store
 
 log = logging.getLogger(__name__)
@@ -66,14 +67,18 @@ class Crew:
         return self._run(description, store, steps, build)
 
     def run_on_files(
-        self, description: str, store: Store, steps: Sequence[Step], sizes: Sequence[int]
+        self, description: str, store: Store, steps: Sequence[Step], files: Sequence[SourceFile]
     ) -> list[Artifact]:
-        """For steps that each read a file of this size, and release the GIL. One artifact for each."""
+        """For steps that each read one of these files, and release the GIL. One artifact for each."""
         artifacts = [store.locate(step) for step in steps]
-        size_of = dict(zip(artifacts, sizes, strict=True))
+        size_of = {at: file.size for at, file in zip(artifacts, files, strict=True)}
         jobs = {at: step for at, step in zip(artifacts, steps, strict=True) if not at.exists()}
-        with progress_bar(description, sum(map(size_of.get, jobs)), "B", unit_scale=True) as bar:  # type: ignore[arg-type]
-            if jobs and self.cluster:
+        # Workers that share only an object store with this machine cannot see its disk.
+        within_reach = store.is_local or not any(file.is_local for file in files)
+        with progress_bar(
+            description, sum(size_of[at] for at in jobs), "B", unit_scale=True
+        ) as bar:
+            if jobs and self.cluster and within_reach:
                 self._start(self.cluster, jobs)
                 self._await(jobs, lambda artifact: bar.update(size_of[artifact]))
             elif jobs:

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from typing import Any
 
 import psutil
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import ProcessPoolExecutor
 
 from floodwatch.compute.supply import supplied
 from floodwatch.storage.store import Artifact, Step
@@ -20,13 +20,20 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 class LocalWorkers:
     _pool: Any = None
+    _count = 0
 
     def hire(self, count: int, threads: int, memory: float) -> None:
         # Importing PyTorch looks like a memory leak to loky, which then just replaces the worker.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        self._pool = get_reusable_executor(
-            count, timeout=300, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
-        )
+        if self._pool is None or count != self._count:
+            self.stop(at_once=False)
+            # Not joblib's shared pool, which a model of the user's own may want for itself.
+            self._count, self._pool = (
+                count,
+                ProcessPoolExecutor(
+                    count, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+                ),
+            )
         self._means = {"threads": threads, "memory": memory}
 
     def submit(self, artifact: Artifact, step: Step) -> Future:
@@ -37,7 +44,7 @@ class LocalWorkers:
 
     def stop(self, at_once: bool) -> None:
         if self._pool:
-            self._pool.shutdown(wait=at_once, kill_workers=at_once)
+            self._pool.shutdown(kill_workers=at_once)
             self._pool = None
 
 

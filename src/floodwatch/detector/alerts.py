@@ -10,7 +10,7 @@ import numpy as np
 
 from floodwatch.detector.bundle import Detector
 from floodwatch.traffic.packets import address_of
-from floodwatch.traffic.windows import Windows
+from floodwatch.traffic.windows import Windows, by_target
 
 # An alert opens when FLAGGED of AMONG consecutive windows of one target are flagged.
 FLAGGED, AMONG = 4, 5
@@ -84,24 +84,24 @@ class Alerter:
         self._suspects: dict[tuple[str, int], deque[tuple[np.ndarray, ...]]] = {}
         self.windows = self.flagged = 0
 
+    def probabilities(self, windows: Windows) -> np.ndarray:
+        return self._detector.model.probabilities(windows.features[:, self._columns])
+
     def add(self, windows: Windows) -> Iterator[Event]:
+        return self.add_judged(windows, self.probabilities(windows))
+
+    def add_judged(self, windows: Windows, probabilities: np.ndarray) -> Iterator[Event]:
         detector = self._detector
-        attacks, confidences = detector.judge(windows.features[:, self._columns])
+        attacks, confidences = detector.verdicts(probabilities)
         flagged = np.flatnonzero(
             (attacks != detector.benign) & (rates_of(windows.facts) >= detector.least_rate)
         )
         self.windows += len(attacks)
-        facts = windows.facts[flagged]
-        order = np.lexsort((facts["target"], facts["target_high"], facts["network"]))
-        keys = facts[["network", "target_high", "target"]][order]
-        for own in (
-            np.split(flagged[order], np.flatnonzero(keys[1:] != keys[:-1]) + 1) if len(keys) else ()
-        ):
-            first = windows.facts[own[0]]
-            address = address_of(first["target_high"], first["target"], first["network"])
+        for address, among in by_target(windows.facts[flagged]):
             # Every host hears its network's multicast, so that has no one victim.
             if address.is_multicast or address.is_unspecified:
                 continue
+            own = flagged[among]
             own = own[rates_of(windows.facts[own]) >= detector.least_rate_to.get(str(address), 0)]
             self.flagged += len(own)
             yield from self._follow(

@@ -7,8 +7,7 @@ import numpy as np
 
 from floodwatch.detector.alerts import Alert, Alerter, rates_of
 from floodwatch.detector.bundle import Detector, threshold_for
-from floodwatch.traffic.packets import address_of
-from floodwatch.traffic.windows import extractor, windows_of
+from floodwatch.traffic.windows import by_target, extractor, windows_of
 
 _HEADROOM = 2
 # Past this a baseline would blind the detector to every target, to quiet a few.
@@ -27,22 +26,17 @@ def adapt(
     peaks: dict[str, float] = {}
     scores: dict[str, np.ndarray] = {}  # For each target, its windows by hundredths of hostility.
     for windows in windows_of(batches, extractor(str(detector.window))):
-        alerts += [alert for event, alert in alerter.add(windows) if event == "open"]
-        hostile = (
-            1
-            - detector.model.probabilities(windows.features[:, detector.window_columns])[
-                :, detector.benign
-            ]
-        )
-        keys, rates = windows.facts[["target_high", "target", "network"]], rates_of(windows.facts)
-        distinct, index = np.unique(keys, return_inverse=True)
-        for at, key in enumerate(distinct.tolist()):
-            target, own = str(address_of(*key)), index == at
-            steps = np.ceil(hostile[own].clip(0, 1) * 100).astype(int)
-            scores[target] = scores.get(target, 0) + np.bincount(steps, minlength=101)
-            peaks[target] = rates[own & (hostile > detector.threshold)].max(
-                initial=peaks.get(target, 0)
-            )
+        probabilities = alerter.probabilities(windows)
+        hostile = 1 - probabilities[:, detector.benign]
+        alerts += [
+            alert for event, alert in alerter.add_judged(windows, probabilities) if event == "open"
+        ]
+        steps = np.ceil(hostile.clip(0, 1) * 100).astype(int)
+        flagged_rates = np.where(hostile > detector.threshold, rates_of(windows.facts), 0)
+        for address, own in by_target(windows.facts):
+            target = str(address)
+            scores[target] = scores.get(target, 0) + np.bincount(steps[own], minlength=101)
+            peaks[target] = flagged_rates[own].max(initial=peaks.get(target, 0))
     floors = {alert.target: round(_HEADROOM * peaks[alert.target], 1) for alert in alerts}
     calm = sum(
         (counts for target, counts in scores.items() if target not in floors), np.zeros(101, int)

@@ -38,7 +38,10 @@ class Detector:
 
     def judge(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For rows in the model's columns: the class of each, and the confidence in that verdict."""
-        probabilities = self.model.probabilities(values)
+        return self.verdicts(self.model.probabilities(values))
+
+    def verdicts(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same, from the model's probabilities, which it overwrites."""
         if self.benign is None:
             return probabilities.argmax(axis=1), probabilities.max(axis=1)
         hostile = 1 - probabilities[:, self.benign]
@@ -65,14 +68,14 @@ class Detector:
             )
         return [COLUMNS_BY[self.window].index(name) for name in self.model.columns]
 
-    def files(self) -> dict[str, bytes]:
-        assert isinstance(self.model, Model)
-        return {MODEL_FILE: self.model.to_bytes(), SETTINGS_FILE: self.settings()}
-
     def settings(self) -> bytes:
         own = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
         shown = {"columns": self.model.columns, "classes": self.model.classes}
         return f"{json.dumps({'format': FORMAT} | shown | own, indent=1)}\n".encode()
+
+
+def detector_files(detector: Detector, model: Model) -> dict[str, bytes]:
+    return {MODEL_FILE: model.to_bytes(), SETTINGS_FILE: detector.settings()}
 
 
 def load_detector(folder: Path | None = None) -> Detector:

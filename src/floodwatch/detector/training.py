@@ -4,7 +4,13 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
 from floodwatch.config.defaults import default_section
-from floodwatch.detector.bundle import CARD_FILE, DEFAULT_FOLDER, Detector, threshold_for
+from floodwatch.detector.bundle import (
+    CARD_FILE,
+    DEFAULT_FOLDER,
+    Detector,
+    detector_files,
+    threshold_for,
+)
 from floodwatch.detector.card import model_card
 from floodwatch.features.rows import Rows
 from floodwatch.models.registry import MODELS
@@ -44,7 +50,7 @@ def main() -> None:
         ["Made by `make detector`, from simulated traffic alone."],
     )
     DEFAULT_FOLDER.mkdir(exist_ok=True)
-    for name, content in (detector.files() | {CARD_FILE: card.encode()}).items():
+    for name, content in (detector_files(detector, model) | {CARD_FILE: card.encode()}).items():
         (DEFAULT_FOLDER / name).write_bytes(content)
     print(card)
 

@@ -3,8 +3,6 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,13 +11,11 @@ from scipy.optimize import nnls
 from threadpoolctl import threadpool_limits
 
 from floodwatch.config.schema import PowerModel
+from floodwatch.energy.calibration_file import Calibration
 from floodwatch.energy.machine import machine_name
-from floodwatch.energy.pricing import CALIBRATION_FORMAT, Calibration
 from floodwatch.energy.recorder import Recorder
 from floodwatch.errors import UserError
 from floodwatch.progress import progress_bar
-from floodwatch.storage.files import to_json
-from floodwatch.storage.local import replace_files
 
 LOADS = ("cpu_percent", "gpu_percent", "memory_percent")
 # Out of order, so that a machine that warms up does not pass for one that works harder.
@@ -116,8 +112,3 @@ def fit_power_model(readings: pd.DataFrame, against: str) -> Calibration:
     error = float(np.sqrt(np.mean(errors**2)))
     model = PowerModel(fitted["base"], *(fitted.get(name, 0.0) for name in LOADS))
     return Calibration(machine_name(), model, against, error, error / float(watts.mean()))
-
-
-def save_calibration(calibration: Calibration, path: Path) -> None:
-    content = to_json({"format": CALIBRATION_FORMAT} | asdict(calibration))
-    replace_files({path: content})

@@ -5,8 +5,9 @@ from functools import cache
 from typing import Any
 
 from floodwatch.config.defaults import default_section
+from floodwatch.energy.calibration_file import load_calibration
 from floodwatch.energy.idle import measure_idle
-from floodwatch.energy.pricing import Cost, Tariff, load_calibration
+from floodwatch.energy.pricing import Cost, Tariff
 from floodwatch.energy.recorder import Recorder
 
 _idle_once = cache(measure_idle)

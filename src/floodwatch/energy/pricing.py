@@ -1,15 +1,11 @@
 """From a raw reading to joules, by the best source there is, with that source named."""
 
-import json
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from pathlib import Path
 
 from floodwatch.config.schema import Energy, PowerModel
+from floodwatch.energy.calibration_file import Calibration
 from floodwatch.energy.recorder import Reading, Sample
-from floodwatch.errors import UserError, check_format
-
-CALIBRATION_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -19,23 +15,6 @@ class Idle:
     machine: str
     processor_watts: float | None
     watts_per_gpu: float | None
-
-
-@dataclass(frozen=True)
-class Calibration:
-    machine: str
-    model: PowerModel
-    against: str
-    error_watts: float  # Root mean square, on readings that the fit did not see.
-    error_share: float
-
-    def __str__(self) -> str:
-        base, cpu, gpu, memory = astuple(self.model)
-        return (
-            f"Watts = {base:.2f} + {cpu:.3f} × CPU% + {gpu:.3f} × GPU% + {memory:.3f} × memory%\n"
-            f"Error on held-out readings: {self.error_watts:.2f} W ({self.error_share:.1%}), "
-            f"against {self.against}."
-        )
 
 
 @dataclass(frozen=True)
@@ -141,7 +120,7 @@ class Tariff:
         # The counter sees every process, so the work gets its share of the busy time.
         share = used.own_cpu_seconds / max(used.busy_cpu_seconds, used.own_cpu_seconds, 1e-9)
         covers = "the processor packages, shared out by CPU time"
-        rest = self.idle.processor_watts if self._idle_applies(reading) and self.idle else None
+        rest = self._idle_of(reading).processor_watts
         if rest is None:
             return Part(joules * share, None, "measured (RAPL, idle included)", covers)
         occupied = used.own_cpu_seconds / reading.cores
@@ -157,15 +136,17 @@ class Tariff:
         )
         if used.gpu_joules is None:
             return Part(None, None, "unavailable (NVML)", "a GPU whose counter cannot be read")
-        rest = self.idle.watts_per_gpu if self._idle_applies(reading) and self.idle else None
+        rest = self._idle_of(reading).watts_per_gpu
         # The counter moves ten times a second, so it may show nothing for short work.
         if rest is None:
             return Part(used.gpu_joules or None, None, "measured (NVML, idle included)", covers)
         idle = min(used.gpu_joules, rest * reading.gpus * used.seconds)
         return Part(_above(used.gpu_joules, idle), idle or None, "measured (NVML)", covers)
 
-    def _idle_applies(self, reading: Reading) -> bool:
-        return self.idle is not None and self.idle.machine == reading.machine
+    def _idle_of(self, reading: Reading) -> Idle:
+        if self.idle and self.idle.machine == reading.machine:
+            return self.idle
+        return Idle(reading.machine, None, None)
 
 
 def _modelled(model: PowerModel, used: Sample, reading: Reading, name: str, covers: str) -> Part:
@@ -183,17 +164,3 @@ def _above(joules: float, idle: float) -> float | None:
 def _sum(values: list[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return sum(known) if len(known) == len(values) else None
-
-
-def load_calibration(settings: Energy) -> Calibration | None:
-    path = Path(settings.calibration)
-    if not path.exists():
-        if settings.source == "calibrated":
-            raise UserError(f"energy.source=calibrated needs {path}. Run `floodwatch calibrate`.")
-        return None
-    try:
-        stored = json.loads(path.read_bytes())
-        check_format(str(path), stored.pop("format"), CALIBRATION_FORMAT)
-        return Calibration(**stored | {"model": PowerModel(**stored["model"])})
-    except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is damaged ({error}). Run `floodwatch calibrate` again.") from None

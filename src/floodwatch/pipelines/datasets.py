@@ -1,6 +1,8 @@
 """The catalog's datasets: the store, manifests of its artifacts, and the plain output files."""
 
+import io
 import json
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from glob import escape
@@ -10,12 +12,11 @@ from typing import Any
 import pandas as pd
 from kedro.io import AbstractDataset, AbstractVersionedDataset, Version
 from kedro_datasets._typing import PlotlyPreview, TablePreview
-from kedro_datasets.pandas.csv_dataset import CSVDataset
 
 from floodwatch.errors import UserError, check_format, without_secrets
 from floodwatch.reporting.blocks import Figure
 from floodwatch.reporting.spreadsheets import to_csv
-from floodwatch.storage.files import Credentials, open_url, options_for, to_json, write_whole
+from floodwatch.storage.files import Credentials, open_url, to_json, write_whole
 from floodwatch.storage.store import Artifact, Store
 
 _MANIFEST_FORMAT, _PREVIEWED = 1, 30
@@ -78,17 +79,16 @@ class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
         pinned = self._version and self._version.load
         if self._optional and not pinned and not self.exists():
             return []
-        return [
-            Artifact(self._store, name) for name in self.names_in(str(self.resolve_load_version()))
-        ]
+        manifest = self.read(str(self.resolve_load_version()))
+        return [Artifact(self._store, name) for name in manifest["artifacts"]]
 
-    def names_in(self, version: str) -> list[str]:
+    def read(self, version: str) -> dict[str, Any]:
         path = str(self._get_versioned_path(version))
         if not self._filesystem.exists(path):
             raise UserError(f"--load-versions: {path} does not exist.")
         manifest = json.loads(self._filesystem.cat_file(path))
         check_format(path, manifest["format"], _MANIFEST_FORMAT)
-        return manifest["artifacts"]
+        return manifest
 
     def save(self, data: list[Artifact]) -> None:
         version = str(self.resolve_save_version())
@@ -96,7 +96,7 @@ class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
         self._own_version = version
 
     def write(self, version: str, names: list[str]) -> None:
-        manifest = to_json({"format": _MANIFEST_FORMAT, "artifacts": names})
+        manifest = to_json({"format": _MANIFEST_FORMAT, "saved": time.time(), "artifacts": names})
         write_whole(self._filesystem, {str(self._get_versioned_path(version)): manifest})
 
     def preview(self) -> TablePreview:
@@ -110,9 +110,7 @@ class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
             {key: value for key, value in row.items() if isinstance(value, str | int | float)}
             for row in flat
         ]
-        return TablePreview(
-            pd.DataFrame(rows).round(4).fillna("").astype(str).to_dict(orient="split")
-        )
+        return _table_preview(pd.DataFrame(rows))
 
     def _exists(self) -> bool:
         return self._filesystem.exists(str(self._get_load_path()))
@@ -166,8 +164,8 @@ class FilesDataset(AbstractDataset[Mapping[str, bytes], dict[str, bytes]]):
         return {"path": self.folder, "owns": self._owns}
 
 
-class FigureDataset(AbstractDataset[Figure, dict[str, Any]]):
-    """One figure, as the JSON that Plotly and Kedro-Viz read."""
+class _FileDataset(AbstractDataset[Any, Any]):
+    """One file that is written whole, on any store."""
 
     def __init__(
         self, filepath: str, credentials: Credentials | None = None, metadata: Any = None
@@ -175,34 +173,44 @@ class FigureDataset(AbstractDataset[Figure, dict[str, Any]]):
         self._filesystem, self._filepath = open_url(filepath, credentials)
         self.metadata = metadata
 
-    def load(self) -> dict[str, Any]:
-        return json.loads(self._filesystem.cat_file(self._filepath))
+    def _read(self) -> bytes:
+        return self._filesystem.cat_file(self._filepath)
 
-    def save(self, data: Figure) -> None:
-        content = to_json({"data": data.traces, "layout": data.layout})
+    def _write(self, content: bytes) -> None:
         write_whole(self._filesystem, {self._filepath: content})
 
-    def preview(self) -> PlotlyPreview:
-        return PlotlyPreview(self.load())
+    def _exists(self) -> bool:
+        return self._filesystem.exists(self._filepath)
 
     def _describe(self) -> dict[str, Any]:
         return {"filepath": self._filepath}
 
 
-class SpreadsheetDataset(CSVDataset):
-    """A CSV file that is written whole, and in which no cell runs as a formula."""
+class FigureDataset(_FileDataset):
+    """One figure, as the JSON that Plotly and Kedro-Viz read."""
 
-    def __init__(
-        self, filepath: str, credentials: Credentials | None = None, metadata: Any = None
-    ) -> None:
-        super().__init__(
-            filepath=filepath, credentials=options_for(filepath, credentials), metadata=metadata
-        )
+    def load(self) -> dict[str, Any]:
+        return json.loads(self._read())
+
+    def save(self, data: Figure) -> None:
+        self._write(to_json({"data": data.traces, "layout": data.layout}))
+
+    def preview(self) -> PlotlyPreview:
+        return PlotlyPreview(self.load())
+
+
+class SpreadsheetDataset(_FileDataset):
+    """A CSV file in which no cell runs as a formula."""
+
+    def load(self) -> pd.DataFrame:
+        return pd.read_csv(io.BytesIO(self._read()))
 
     def save(self, data: pd.DataFrame) -> None:
-        write_whole(self._fs, {str(self._get_save_path()): to_csv(data)})
+        self._write(to_csv(data))
 
     def preview(self, nrows: int = _PREVIEWED) -> TablePreview:
-        return TablePreview(
-            self.load().head(nrows).round(4).fillna("").astype(str).to_dict(orient="split")
-        )
+        return _table_preview(self.load().head(nrows))
+
+
+def _table_preview(rows: pd.DataFrame) -> TablePreview:
+    return TablePreview(rows.round(4).fillna("").astype(str).to_dict(orient="split"))

@@ -14,7 +14,7 @@ from kedro.io import DataCatalog, DatasetError, MemoryDataset
 from kedro.pipeline import Pipeline
 
 from floodwatch.config.validation import validate_settings
-from floodwatch.energy.pricing import load_calibration
+from floodwatch.energy.calibration_file import load_calibration
 from floodwatch.errors import UserError
 from floodwatch.steps.forecast import forecast
 from floodwatch.steps.matching import choice_of, has_failed
@@ -25,10 +25,10 @@ from floodwatch.steps.work import (
     choose_work,
     with_splits_for_captures,
 )
+from floodwatch.storage.files import is_storage_error, storage_error
 from floodwatch.storage.leases import Lease
 
 _LONG_RUN_SECONDS = 120
-_STORE_LIBRARIES = ("botocore", "aiobotocore", "aiohttp", "gcsfs", "azure")
 
 
 class TrialsFailedError(click.ClickException):
@@ -136,5 +136,5 @@ class StudyHooks:
             cause = cause.__cause__
         if isinstance(cause, UserError) and cause is not error:
             raise cause
-        if isinstance(cause, OSError) or type(cause).__module__.startswith(_STORE_LIBRARIES):
-            raise UserError(f"{cause}. Finished work is kept; run again once that is mended.")
+        if is_storage_error(cause):
+            raise storage_error(cause)

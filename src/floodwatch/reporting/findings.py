@@ -10,6 +10,13 @@ from floodwatch.steps.matching import has_failed
 from floodwatch.steps.timings import tariff_of
 from floodwatch.storage.store import Artifact, Record
 
+Groups = dict[str, list[Artifact]]  # Trials, by the name of their configuration.
+
+
+def about(trials: list[Artifact]) -> dict[str, str]:
+    """What the trials of one configuration have in common."""
+    return trials[0].record["about"]
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -42,12 +49,10 @@ class Findings:
 
     def name_of(self, trial: Artifact) -> str:
         """Such as `bagdt + pso + smote`. The selector `all` and the balancer `none` go unsaid."""
-        about = trial.record["about"]
-        parts = (about["model"], about["selector"], about["balancer"])
+        own = trial.record["about"]
+        parts = (own["model"], own["selector"], own["balancer"])
         name = " + ".join(part for part in parts if part not in ("all", "none"))
-        return (
-            f"{name} ({about['split']})" if self._splits > {about["split"]} != {"folds"} else name
-        )
+        return f"{name} ({own['split']})" if self._splits > {own["split"]} != {"folds"} else name
 
     @cached_property
     def _splits(self) -> set[str]:

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from floodwatch.config.schema import Recommend
-from floodwatch.evaluation.statistics import holm
+from floodwatch.evaluation.statistics import SIGNIFICANCE, holm
 from floodwatch.reporting.comparisons import compare
 from floodwatch.reporting.findings import Findings
 from floodwatch.storage.store import Artifact
 
-_SIGNIFICANCE = 0.05
 _SAME_COST = 1.25  # Timings wander, so costs within this factor count as equal.
 # Each limit's setting, and the column of the results that it holds to.
 LIMITS = {
@@ -106,7 +105,7 @@ def _as_good(
     return [
         name
         for (name, found), *p_values in zip(compared.items(), by_folds, by_rows, strict=True)
-        if min(p_values) >= _SIGNIFICANCE and found.gap <= tolerance
+        if min(p_values) >= SIGNIFICANCE and found.gap <= tolerance
     ]
 
 

@@ -15,6 +15,7 @@ from uuid import uuid4
 import pyarrow as pa
 from fsspec import AbstractFileSystem
 from fsspec.compression import compr
+from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import infer_compression
 
 from floodwatch.errors import UserError, without_secrets
@@ -48,11 +49,22 @@ class SourceFile:
     def is_parquet(self) -> bool:
         return self.location.suffix.lower() in (".parquet", ".pq")
 
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.filesystem, LocalFileSystem)
+
+    def head(self, size: int) -> bytes:
+        return self.filesystem.cat_file(self.path, start=0, end=size) if self.size else b""
+
     @contextmanager
     def open_stored(self) -> Iterator[IO[bytes]]:
         try:
             with self.filesystem.open(self.path, "rb", block_size=_FETCHED_BYTES) as stored:
                 yield stored
+        except FileNotFoundError:
+            raise UserError(
+                f"{self.name} is not there. It was moved, or a worker does not see data.path."
+            ) from None
         except _DAMAGE as error:
             raise UserError(
                 f"{self.name} cannot be read: {error}. If it is damaged or cut short, "
@@ -105,7 +117,8 @@ def _listed(path: str, credentials: Credentials | None) -> tuple[list[SourceFile
             if not matches:
                 filesystem.info(root)  # The tests above hide why a path cannot be seen.
             found = {
-                each: info
+                # A listing describes a link, and not the file that it leads to.
+                each: filesystem.info(each) if info.get("islink") or not info else info
                 for match in matches
                 for each, info in sorted(filesystem.find(match, detail=True).items())
                 if not _is_hidden(each.removeprefix(match))
@@ -117,6 +130,8 @@ def _listed(path: str, credentials: Credentials | None) -> tuple[list[SourceFile
     except Exception as error:  # Each store's library has errors of its own.
         advice = CREDENTIALS_ADVICE if "://" in path else ""
         raise UserError(f"data.path: {path} cannot be read: {error}. {advice}") from None
+    if any(info["size"] is None for info in found.values()):
+        raise UserError(f"data.path: the server of {path} gives no size. Download the file first.")
     base = _plain(root).rpartition("/")[0] if is_one else _fixed_part(root)
     return [
         SourceFile(
@@ -140,9 +155,7 @@ def _captures_among(files: list[SourceFile]) -> list[SourceFile]:
     if any(re.search(r"\.(csv|parquet)\b", file.location.name, re.IGNORECASE) for file in files):
         return []
     try:
-        return [
-            each for each in files if is_capture(each.filesystem.cat_file(each.path, 0, HEAD_BYTES))
-        ]
+        return [each for each in files if is_capture(each.head(HEAD_BYTES))]
     except OSError as error:
         raise UserError(f"data.path: {error}") from error
 

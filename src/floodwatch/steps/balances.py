@@ -1,6 +1,6 @@
 """The weights or new rows that one balancer gives one fold."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from floodwatch.steps.tables import bytes_of
 from floodwatch.storage.store import Artifact, Record, Step, save_arrays
 
 MADE_FILE = "made.safetensors"
+_QUICK_ROWS = 300_000
 _NO_GROWTH = Growth(rare_share=1, ratio=None, max_new_rows=0)
 
 
@@ -34,10 +35,12 @@ class BalanceFold(Step):
     balancer: str
     settings: Any
     growth: Growth | None  # None for a balancer that makes no rows.
-    threads: int = field(default=1, compare=False)
 
     def plugins(self) -> tuple[str, ...]:
         return (module_of(BALANCERS[self.balancer]),)
+
+    def is_slow(self) -> bool:
+        return self.growth is not None and table_of(self.audit).record["rows"] > _QUICK_ROWS
 
     def memory_bytes(self) -> float:
         return 3 * bytes_of(table_of(self.audit))
@@ -50,7 +53,8 @@ class BalanceFold(Step):
         task = imbalanced_rows(self.audit, self.growth)
         rows = task.rows
         load(BALANCERS[self.balancer])  # Importing a library is no part of the work.
-        with threadpool_limits(self.threads), Recorder() as recorder:
+        # On one thread, as the order of equally near neighbours depends on their number.
+        with threadpool_limits(1), Recorder() as recorder:
             balanced = self.balance(task)
         made = balanced.made or rows.take(np.empty(0, int))
         save_arrays(folder / MADE_FILE, values=made.values, targets=made.targets)

@@ -77,7 +77,7 @@ class ConvertCapture(Step):
             )
 
         # Each capture gets floods of its own, wherever it lies and whatever it is called.
-        head = zlib.crc32(self.file.filesystem.cat_file(self.file.path, 0, 1 << 16))
+        head = zlib.crc32(self.file.head(1 << 16))
         extract, random = extractor(self.by), np.random.default_rng([self.mixing_seed or 0, head])
         with self.file.open_stored() as stored:
             capture, position = Capture(stored, self.file.name), 0

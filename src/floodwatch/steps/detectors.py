@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from floodwatch.detector.alerts import Alerter
-from floodwatch.detector.bundle import CARD_FILE, Detector, threshold_for
+from floodwatch.detector.bundle import CARD_FILE, Detector, detector_files, threshold_for
 from floodwatch.detector.card import model_card
 from floodwatch.detector.onnx_model import ONNX_FILE
 from floodwatch.evaluation.splits import TEST, VALIDATION
@@ -26,14 +26,14 @@ from floodwatch.steps.ingest import columns_in
 from floodwatch.steps.tables import TARGET
 from floodwatch.steps.trials import PREDICTIONS_FILE, load_model
 from floodwatch.storage.store import Artifact, Record, Step
-from floodwatch.traffic.columns import COLUMNS_BY
+from floodwatch.traffic.columns import COLUMNS_BY, PACKETS_BY
 from floodwatch.traffic.packets import IPV4, IPV6
 from floodwatch.traffic.window_facts import WINDOW
-from floodwatch.traffic.windows import Windows, extractor
+from floodwatch.traffic.windows import Windows
 
 
-def detector_of(trial: Artifact, false_alarm_rate: float) -> Detector:
-    model, table = load_model(trial), trial.linked("table")
+def detector_of(trial: Artifact, model: Model, false_alarm_rate: float) -> Detector:
+    table = trial.linked("table")
     dataset, benign = table.linked("dataset").record, table.record["benign"]
     layout = dataset["layout"]
     by = "link" if layout == LATER_EDITION.name else layout.removeprefix(CAPTURES_BY)
@@ -70,22 +70,22 @@ class ExportDetector(Step):
     def build(self, folder: Path) -> Record:
         from floodwatch.detector.exports.checked import checked_exports
 
-        detector, about = detector_of(self.trial, self.false_alarm_rate), self.trial.record["about"]
+        model, about = load_model(self.trial), self.trial.record["about"]
+        detector = detector_of(self.trial, model, self.false_alarm_rate)
         audit = self.trial.linked("selection").linked("audit")
         validation, test = (
-            audited_rows(audit, part, list(detector.model.columns)) for part in (VALIDATION, TEST)
+            audited_rows(audit, part, list(model.columns)) for part in (VALIDATION, TEST)
         )
         notes = ["Task {task}; the model of seed {seed}, fold {fold}.".format(**about)]
         notes += ["**Leaking columns were kept, so these scores will not hold.**"] * about[
             "leaks_kept"
         ]
-        model, held_out = detector.model, np.vstack([test.values, validation.values])
-        assert isinstance(model, Model)
+        held_out = np.vstack([test.values, validation.values])
         exports = checked_exports(
             model, held_out, self.compiler, detector.benign, detector.threshold
         )
         runs_onnx = ONNX_FILE in exports.files and not isinstance(model.predictor, Forest)
-        files = replace(detector, runs_onnx=runs_onnx).files() | exports.files
+        files = detector_files(replace(detector, runs_onnx=runs_onnx), model) | exports.files
         card = model_card(detector, self.name, validation, test, notes + exports.notes)
         files[CARD_FILE] = card.encode()
         for name, content in files.items():
@@ -102,14 +102,14 @@ class FalseAlerts(Step):
     false_alarm_rate: float
 
     def build(self, folder: Path) -> Record:
-        detector = detector_of(self.trial, self.false_alarm_rate)
+        detector = detector_of(self.trial, load_model(self.trial), self.false_alarm_rate)
         rows = part_of(self.trial.linked("selection").linked("audit").linked("fold"), TEST)
         rows = rows.filter(rows[TARGET].to_numpy() == detector.benign).sort_by("end")
         alerts, seconds = 0, 0.0
         for file in np.unique(rows[FILE]):
             own = rows.filter(rows[FILE].to_numpy() == file)
             features = to_matrix(own, COLUMNS_BY[str(detector.window)])
-            facts = _facts_of(own.to_pandas(), extractor(str(detector.window)).size)
+            facts = _facts_of(own.to_pandas(), PACKETS_BY[str(detector.window)])
             alerts += sum(
                 event == "open" for event, _ in Alerter(detector).add(Windows(features, facts))
             )

@@ -19,7 +19,7 @@ from floodwatch.steps.work import (
 )
 from floodwatch.storage.store import Artifact
 
-_START_SECONDS, _TIMING_SECONDS, _AUDIT_SECONDS = 4, 0.25, 0.6
+_START_SECONDS, _TIMING_SECONDS, _AUDIT_SECONDS = 4, 0.15, 0.6
 _PROCESS_BYTES = 500e6
 
 

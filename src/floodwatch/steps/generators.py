@@ -114,9 +114,6 @@ def _stacks(store: Store, steps: Sequence[TrainGenerators]) -> list[TrainStack]:
 class GenerateRows(BalanceFold):
     generators: Artifact
 
-    def is_threaded(self) -> bool:
-        return False
-
     def balance(self, task: Imbalanced) -> Balanced:
         from floodwatch.balancing.gans.balancer import generate
         from floodwatch.balancing.gans.training import Trained

@@ -153,7 +153,7 @@ def ingest_files(store: Store, name: str, path: str, data: Data, crew: Crew) -> 
 def read_parts(
     store: Store, name: str, files: list[SourceFile], steps: Sequence[Step], crew: Crew
 ) -> list[Artifact]:
-    readings = crew.run_on_files(f"Reading {name}", store, steps, [file.size for file in files])
+    readings = crew.run_on_files(f"Reading {name}", store, steps, files)
     return [reading.linked("result") for reading in readings]
 
 
@@ -163,7 +163,7 @@ def _flow_tables(
     """The shape of each flow table, and the names of the notes and lists that lie among them."""
     hints = data.label, data.layout, data.encoding, data.decimal
     steps = [SurveyFile(file, file.name, hints, data) for file in files]
-    surveys = crew.run_on_files("Looking at files", store, steps, [file.size for file in files])
+    surveys = crew.run_on_files("Looking at files", store, steps, files)
     shapes, unknown = [], {}
     for file, survey in zip(files, surveys, strict=True):
         if stored := survey.record.get("shape"):
@@ -207,8 +207,8 @@ def _infer_roles(
     store: Store, shapes: list[tuple[SourceFile, Shape]], crew: Crew
 ) -> Mapping[str, Role]:
     totals: dict[str, Profile] = {}
-    steps, sizes = [ProfileFile(*each) for each in shapes], [file.size for file, _ in shapes]
-    for artifact in crew.run_on_files("Profiling", store, steps, sizes):
+    steps, files = [ProfileFile(*each) for each in shapes], [file for file, _ in shapes]
+    for artifact in crew.run_on_files("Profiling", store, steps, files):
         for name, profile in artifact.record["columns"].items():
             totals.setdefault(name, Profile()).add(Profile(**profile))
     return {name: infer_role(name, profile) for name, profile in totals.items()}

@@ -1,7 +1,7 @@
 """Run the trials of some lines of work, and list those that a study holds."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from floodwatch.balancing.registry import GANS
 from floodwatch.config.schema import Settings
@@ -9,6 +9,7 @@ from floodwatch.errors import UserError
 from floodwatch.models.own import study_file_of
 from floodwatch.steps.trials import Trial
 from floodwatch.steps.work import Choice, crew_of, planned, trial_step
+from floodwatch.storage.files import short_storage_errors
 from floodwatch.storage.leases import Lease
 from floodwatch.storage.pruning import FAILURES, TRIALS
 from floodwatch.storage.store import Artifact, Store
@@ -17,17 +18,16 @@ from floodwatch.storage.store import Artifact, Store
 @contextmanager
 def working_in(store: Store, settings: Settings) -> Iterator[None]:
     """Keep `floodwatch clean` away, ready the workers, and stop them however the work ends."""
-    crew, lease = crew_of(settings), Lease(store, "running").take(after=["cleaning"])
-    try:
+    with short_storage_errors(), ExitStack() as stack:
+        crew, lease = crew_of(settings), Lease(store, "running").take(after=["cleaning"])
+        stack.callback(lease.release)
+        stack.callback(crew.stop)
         if not lease.others(["running"]):
             store.discard_drafts()
         if crew.cluster:
             files = (study_file_of(model.path) for model in settings.own_models.values())
-            crew.cluster.prepare(store, lease.path, set(filter(None, files)))
+            crew.cluster.prepare(store, lease.stem, set(filter(None, files)))
         yield
-    finally:
-        crew.stop()
-        lease.release()
 
 
 def run_trials(

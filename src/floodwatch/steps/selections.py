@@ -1,6 +1,6 @@
 """The columns that one selector chooses in one fold."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,10 @@ class SelectColumns(Step):
         seed = fold_seed(self.audit.linked("fold"))
         with threadpool_limits(self.threads), Recorder() as recorder:
             selection = select(rows, self.settings, seed, self.threads)
-        return asdict(selection) | {
+        return {
+            "columns": selection.columns,
+            "pca": selection.pca,
+            "details": selection.details | selection.explain(),
             "about": self.audit.record["about"] | {"selector": self.selector},
             "audit": self.audit.name,
             "phases": {"selection": recorder.reading.to_json()},

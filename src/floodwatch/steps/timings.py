@@ -8,10 +8,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from floodwatch.config.schema import Energy
+from floodwatch.energy.calibration_file import load_calibration
 from floodwatch.energy.counters import ProcessorCounter
 from floodwatch.energy.idle import measure_idle
 from floodwatch.energy.machine import machine_name
-from floodwatch.energy.pricing import Idle, Tariff, load_calibration
+from floodwatch.energy.pricing import Idle, Tariff
 from floodwatch.energy.recorder import Recorder
 from floodwatch.features.matrix import to_matrix
 from floodwatch.models.model import Model
@@ -21,7 +22,7 @@ from floodwatch.storage.store import Artifact, Record, Step, Store
 
 _MOST_ROWS, _TRIAL_ROWS = 20_000, 200
 # How long prediction is repeated. A counter is shared out by system times that move in 10 ms steps.
-_SECONDS, _SECONDS_WITH_COUNTER = 0.2, 1.0
+_SECONDS, _SECONDS_WITH_COUNTER = 0.1, 1.0
 _SINGLE_ROW_SECONDS = 0.03
 
 

@@ -20,6 +20,7 @@ from floodwatch.steps.audits import audited_rows
 from floodwatch.steps.balances import made_rows
 from floodwatch.steps.folds import fold_seed, table_of
 from floodwatch.steps.tables import bytes_of
+from floodwatch.storage.files import is_storage_error
 from floodwatch.storage.pruning import FAILURES, TRIALS
 from floodwatch.storage.store import Artifact, Record, Step, Store, save_arrays
 
@@ -77,9 +78,9 @@ class Trial(Step):
             failure.remove()
         try:
             store.ensure(self)
-        except OSError:
-            raise  # A full disk is no fault of this trial's, and would fail all the others too.
         except Exception as error:
+            if is_storage_error(error):
+                raise  # A full disk is no fault of this trial's, and would fail the others too.
             reason = without_secrets(f"{type(error).__name__}: {error}".strip())[:500]
             record = {"error": reason, "traceback": without_secrets(traceback.format_exc())}
             failure.create(lambda _: self.links() | record)

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,12 @@ from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from floodwatch.errors import UserError
-from floodwatch.storage.local import replace_files
+from floodwatch.storage.local import draft_name, replace_files
 
 # fsspec's options, by the start of the URLs that they serve.
 Credentials = Mapping[str, Mapping[str, Any]]
 CREDENTIALS_ADVICE = "Check the address, and its entry in conf/local/credentials.yml."
+_STORE_LIBRARIES = ("botocore", "aiobotocore", "aiohttp", "gcsfs", "azure", "paramiko")
 
 # With no keys, AWS's library would ask a cloud's metadata address, which the user never named.
 os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
@@ -47,11 +49,34 @@ def write_whole(
         return replace_files(local, Path(marker) if marker else None)
     if marker and filesystem.exists(marker):
         filesystem.rm_file(marker)
-    # An object store shows an object only once it is complete.
     for path in sorted(files, key=lambda each: each == marker):
-        filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
-        filesystem.pipe_file(path, files[path])
+        folder = path.rpartition("/")[0]
+        if filesystem.async_impl:  # These are object stores, which show only complete objects.
+            filesystem.pipe_file(path, files[path])
+        else:
+            filesystem.makedirs(folder, exist_ok=True)
+            filesystem.pipe_file(draft := f"{folder}/{draft_name()}", files[path])
+            filesystem.mv(draft, path)
     return None
+
+
+def is_storage_error(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) or type(error).__module__.startswith(_STORE_LIBRARIES)
+
+
+def storage_error(error: BaseException | None) -> UserError:
+    """A full disk or a lost store is the user's to mend, and needs no traceback."""
+    return UserError(f"{error}. Finished work is kept; run again once that is mended.")
+
+
+@contextmanager
+def short_storage_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if is_storage_error(error):
+            raise storage_error(error) from None
+        raise
 
 
 def to_json(value: Any) -> bytes:

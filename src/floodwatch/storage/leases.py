@@ -1,7 +1,11 @@
-"""Who is at work in a store. Object stores have no locks, so each process keeps a small file fresh."""
+"""Who is at work in a store. Object stores have no locks, so each process keeps a file fresh.
 
-import json
+The file is empty, and its name says everything. It can thus be made on a full disk, and cannot be
+half written.
+"""
+
 import logging
+import os
 import random
 import socket
 import threading
@@ -14,33 +18,35 @@ from uuid import uuid4
 import psutil
 
 from floodwatch.errors import UserError
-from floodwatch.storage.files import CREDENTIALS_ADVICE, to_json, write_whole
+from floodwatch.storage.files import CREDENTIALS_ADVICE
 from floodwatch.storage.fingerprint import fingerprint
 from floodwatch.storage.store import Store
 
 log = logging.getLogger(__name__)
-LEASES = "leases"
+_LEASES = "leases"
 Activity = Literal["running", "publishing", "cleaning"]
-_RENEW_SECONDS, _STALE_SECONDS = 30, 300
+_RENEW_SECONDS, _STALE_SECONDS, _CLOCK_SLACK_SECONDS = 30, 300, 5
 
 
 class Lease:
     def __init__(self, store: Store, activity: Activity) -> None:
-        self._store, self._name = store, f"{LEASES}/{activity}-{uuid4().hex}.json"
-        self.path = f"{store.root}/{self._name}"
-        self._released, self._renewer = threading.Event(), threading.Thread(target=self._renew)
+        self._store = store
+        # Its file's name is this, and the time at which it was last renewed.
+        self.stem = f"{_LEASES}/{activity}-{uuid4().hex}-{_host()}-{os.getpid()}"
+        self._released = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_fresh, daemon=True)
+        self._name: str | None = None
 
     def try_take(self, unless: Collection[Activity]) -> bool:
-        """Each writes its own file before it looks for the other's, so two never both go ahead."""
+        """Each makes its own file before it looks for the other's, so two never both go ahead."""
         try:
-            self._write()
+            self._renew()
         except Exception as error:  # Each store's library has errors of its own.
             advice = "Finished work is kept." if self._store.is_local else CREDENTIALS_ADVICE
             raise UserError(f"{self._store.url} cannot be written: {error}. {advice}") from None
         if self.others(unless):
-            self._store.filesystem.rm_file(self.path)
+            self._drop()
             return False
-        self._renewer.daemon = True
         self._renewer.start()
         return True
 
@@ -56,45 +62,58 @@ class Lease:
         self._released.set()
         self._renewer.join()
         with suppress(Exception):  # If the store is gone, the lease just grows stale.
-            self._store.filesystem.rm_file(self.path)
+            self._drop()
 
     def others(self, activities: Collection[Activity]) -> bool:
-        starts = tuple(f"{LEASES}/{activity}-" for activity in activities)
-        names = [name for name in self._store.listed(LEASES) if name.startswith(starts)]
-        return any(self._is_held(name) for name in names if name != self._name)
-
-    def _is_held(self, name: str) -> bool:
-        filesystem, path = self._store.filesystem, f"{self._store.root}/{name}"
-        with suppress(FileNotFoundError):
-            holder = json.loads(filesystem.cat_file(path))
-            if holder["host"] == _host():
-                held = holder["started"] == _start_of(holder["process"])
-            else:
-                held = time.time() - holder["renewed"] < _STALE_SECONDS
-            if held:
-                return True
-            filesystem.rm_file(path)
+        """Whether another process is doing one of these. What dead ones left is removed."""
+        starts = tuple(f"{_LEASES}/{activity}-" for activity in activities)
+        for name in self._store.listed(_LEASES):
+            if name.startswith(starts) and not name.startswith(self.stem):
+                if _is_held(name):
+                    return True
+                self._remove(name)
         return False
 
-    def _write(self) -> None:
-        process = psutil.Process().pid
-        holder = {"host": _host(), "process": process, "started": _start_of(process)}
-        write_whole(self._store.filesystem, {self.path: to_json(holder | {"renewed": time.time()})})
-
     def _renew(self) -> None:
+        filesystem, name = self._store.filesystem, f"{self.stem}-{time.time_ns() // 1_000}"
+        filesystem.makedirs(f"{self._store.root}/{_LEASES}", exist_ok=True)
+        filesystem.pipe_file(f"{self._store.root}/{name}", b"")
+        self._drop()
+        self._name = name
+
+    def _keep_fresh(self) -> None:
         while not self._released.wait(_RENEW_SECONDS):
             with suppress(Exception):  # The work itself meets the same fault, and reports it.
-                self._write()
+                self._renew()
+
+    def _drop(self) -> None:
+        if self._name:
+            self._remove(self._name)
+        self._name = None
+
+    def _remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self._store.filesystem.rm_file(f"{self._store.root}/{name}")
+
+
+def is_visible(store: Store, stem: str) -> bool:
+    """Whether this process sees that lease, and so the same store as its holder."""
+    return any(name.startswith(stem) for name in store.listed(_LEASES))
+
+
+def _is_held(name: str) -> bool:
+    host, process, microseconds = name.split("-")[2:]
+    renewed = int(microseconds) / 1e6
+    if host != _host():
+        return time.time() - renewed < _STALE_SECONDS
+    try:
+        holder = psutil.Process(int(process))
+        # Process numbers are used again, but only by processes that began later.
+        is_the_same = holder.create_time() < renewed + _CLOCK_SLACK_SECONDS
+        return is_the_same and holder.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def _host() -> str:
-    return fingerprint(socket.gethostname())
-
-
-def _start_of(process: int) -> int | None:
-    """Process numbers are used again, so a process is known by when it began, too."""
-    with suppress(psutil.Error):
-        found = psutil.Process(process)
-        if found.status() != psutil.STATUS_ZOMBIE:
-            return round(found.create_time() - psutil.boot_time())
-    return None
+    return fingerprint(socket.gethostname())[:8]

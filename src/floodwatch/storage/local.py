@@ -1,11 +1,25 @@
 """Whole-or-nothing writes on a local disk."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from uuid import uuid4
 
-DRAFT_SUFFIX = ".draft"
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write and flush, which takes the file's place only if the block ends well."""
+    draft = path.with_name(draft_name())
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def draft_name() -> str:
+    return f".{uuid4().hex}.draft"
 
 
 def replace_files(files: Mapping[Path, bytes], marker: Path | None = None) -> None:
@@ -14,19 +28,14 @@ def replace_files(files: Mapping[Path, bytes], marker: Path | None = None) -> No
     `marker` is one of the files, without which readers ignore the others. It is absent while they
     change, so that a killed run leaves no mix of old and new that passes for whole.
     """
-    drafts = {path: path.with_name(f".{uuid4().hex}{DRAFT_SUFFIX}") for path in files}
-    try:
-        for path, draft in drafts.items():
+    with ExitStack() as stack:  # It ends the marker's draft last.
+        for path in sorted(files, key=lambda each: each != marker):
             path.parent.mkdir(parents=True, exist_ok=True)
+            draft = stack.enter_context(replacing(path))
             draft.write_bytes(files[path])
             flush_to_disk(draft)
         if marker:
             marker.unlink(missing_ok=True)
-        for path in sorted(drafts, key=lambda each: each == marker):
-            drafts[path].replace(path)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
 
 
 def flush_to_disk(path: Path) -> None:

@@ -29,4 +29,5 @@ TARGET_COLUMNS = (
     *("new_flows", "solicited", "answered", "completed_handshakes", "long_flows"),
 )
 TARGET_WINDOW = 64
+PACKETS_BY = {"link": LINK_WINDOW, "target": TARGET_WINDOW}
 COLUMNS_BY = {"link": LINK_COLUMNS, "target": TARGET_COLUMNS}

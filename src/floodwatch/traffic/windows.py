@@ -1,6 +1,7 @@
 """The one window extractor, for the simulator, for training and for detection."""
 
 from collections.abc import Iterable, Iterator
+from ipaddress import IPv4Address, IPv6Address
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +24,6 @@ class Windows(NamedTuple):
 
 class ByTarget:
     """Its memory is fixed, whatever the number of addresses: about 70 MB when every lane is used."""
-
-    size = TARGET_WINDOW
 
     def __init__(self, lanes: int = LANES) -> None:
         self._state = (
@@ -80,6 +79,15 @@ def extractor(by: str, link_size: int = LINK_WINDOW) -> ByLink | ByTarget:
 def windows_of(batches: Iterable[np.ndarray], by: ByLink | ByTarget) -> Iterator[Windows]:
     yield from map(by.add, batches)
     yield by.finish()
+
+
+def by_target(facts: np.ndarray) -> Iterator[tuple[IPv4Address | IPv6Address, np.ndarray]]:
+    """Each target, and the indices of its windows in order."""
+    order = np.lexsort((facts["target"], facts["target_high"], facts["network"]))
+    keys = facts[["target_high", "target", "network"]][order]
+    starts = np.flatnonzero(np.r_[len(keys) > 0, keys[1:] != keys[:-1]])
+    for key, own in zip(keys[starts].tolist(), np.split(order, starts[1:]), strict=False):
+        yield address_of(*key), own
 
 
 def targets_of(facts: np.ndarray) -> list[str]:

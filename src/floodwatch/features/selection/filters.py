@@ -1,8 +1,8 @@
 """Selectors that train no model: mRMR, the correlation filter, and paper 2's published list."""
 
+from typing import Any
+
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_selection import chi2
 
 from floodwatch.config.schema import CorrelationPca, MrmrPca
 from floodwatch.errors import UserError
@@ -11,13 +11,18 @@ from floodwatch.features.rows import Rows
 from floodwatch.features.sampling import stratified_sample
 from floodwatch.features.selection.bins import to_bins
 from floodwatch.features.selection.interface import Selection
+from floodwatch.features.selection.rankings import (
+    INFORMATION_BINS,
+    mutual_information,
+    rank_columns,
+)
 
 PAPER_COLUMNS = (
     *("Drate", "syn_flag_number", "rst_flag_number", "ack_count", "syn_count", "fin_count", "HTTP"),
     *("SMTP", "IRC", "UDP", "ICMP", "IPv", "LLC", "AVG", "IAT", "Number", "Magnitue"),
     *("Covariance", "Variance"),
 )
-_SAMPLE_ROWS, _FOREST_ROWS, _INFORMATION_BINS = 200_000, 20_000, 32
+_SAMPLE_ROWS = 200_000
 
 
 def select_published(rows: Rows, settings: None, seed: int, threads: int) -> Selection:
@@ -33,7 +38,7 @@ def select_published(rows: Rows, settings: None, seed: int, threads: int) -> Sel
 def select_by_mrmr(rows: Rows, settings: MrmrPca, seed: int, threads: int) -> Selection:
     """Each next column tells most about the class, less what it shares with those chosen."""
     sample = rows.take(stratified_sample(rows.targets, _SAMPLE_ROWS, seed))
-    columns = to_bins(sample.values, _INFORMATION_BINS).T.copy()
+    columns = to_bins(sample.values, INFORMATION_BINS).T.copy()
     relevance = np.array([mutual_information(column, sample.targets) for column in columns])
     shared, chosen = np.zeros(len(columns)), list[int]()
     for _ in range(max(1, round(settings.column_share * len(columns)))):
@@ -62,46 +67,11 @@ def select_uncorrelated(rows: Rows, settings: CorrelationPca, seed: int, threads
             dropped[rows.columns[index]] = rows.columns[twins[0]]
         else:
             kept.append(index)
-    rankings = rank_columns(scaled, sample.targets, seed, threads)
-    return Selection(
-        [rows.columns[index] for index in sorted(kept)],
-        settings.variance,
-        {
-            "correlated": dropped,
-            "rankings": {
-                name: dict(zip(rows.columns, scores.tolist(), strict=True))
-                for name, scores in rankings.items()
-            },
-        },
-    )
 
+    def explain() -> dict[str, Any]:
+        scores = rank_columns(scaled, sample.targets, seed, threads)
+        by_column = (dict(zip(rows.columns, own.tolist(), strict=True)) for own in scores.values())
+        return {"rankings": dict(zip(scores, by_column, strict=True))}
 
-def rank_columns(
-    scaled: np.ndarray, targets: np.ndarray, seed: int, threads: int
-) -> dict[str, np.ndarray]:
-    """Paper 3's four scores, of columns that run from 0 to 1."""
-    groups = [scaled[targets == target] for target in np.unique(targets)]
-    between = sum(len(own) * (own.mean(axis=0) - scaled.mean(axis=0)) ** 2 for own in groups)
-    within = sum(len(own) * own.var(axis=0) for own in groups)
-    few = stratified_sample(targets, _FOREST_ROWS, seed)
-    forest = RandomForestClassifier(30, n_jobs=threads, random_state=seed).fit(
-        scaled[few], targets[few]
-    )
-    binned = to_bins(scaled, _INFORMATION_BINS).T
-    return {
-        "Fisher score": between / np.maximum(within, 1e-12),
-        "Mutual information": np.array([mutual_information(column, targets) for column in binned]),
-        "Chi-square": np.nan_to_num(chi2(np.maximum(scaled, 0), targets)[0]),
-        "Forest importance": forest.feature_importances_,
-    }
-
-
-def mutual_information(first: np.ndarray, second: np.ndarray) -> float:
-    """Of two columns of small integers, in nats."""
-
-    def entropy(codes: np.ndarray) -> float:
-        shares = np.bincount(codes) / len(codes)
-        return -float(shares[shares > 0] @ np.log(shares[shares > 0]))
-
-    joint = first.astype(np.int64) * (int(second.max()) + 1) + second
-    return entropy(first) + entropy(second) - entropy(joint)
+    columns = [rows.columns[index] for index in sorted(kept)]
+    return Selection(columns, settings.variance, {"correlated": dropped}, explain)

@@ -20,6 +20,13 @@ from floodwatch.features.selection.bins import to_bins
 from floodwatch.features.selection.interface import Selection
 from floodwatch.progress import progress_bar
 
+# PySwarms would take over logging and write a file, when it is imported and for each swarm.
+_quiet_logging = patch.dict(
+    os.environ, LOG_CFG=str(Path(__file__).with_name("pyswarms_logging.yml"))
+)
+with _quiet_logging:
+    from pyswarms.single import GlobalBestPSO
+
 _CHECK_FOLDS = 5
 
 
@@ -43,8 +50,8 @@ def select_by_swarm(rows: Rows, settings: Pso, seed: int, threads: int) -> Selec
             "convergence": curve,
             "positions": dict(zip(rows.columns, position.round(4).tolist(), strict=True)),
             "masks_tried": len(fitness.known),
-            "checked_score": _check(sample, mask, settings.score, seed),
         },
+        explain=lambda: {"checked_score": _check(sample, mask, settings.score, seed)},
     )
 
 
@@ -59,8 +66,8 @@ def search(
     fitness: Callable[[np.ndarray], np.ndarray], width: int, settings: Pso, seed: int
 ) -> tuple[np.ndarray, list[float]]:
     """The best position found, and the best fitness after each round."""
-    with _pyswarms(seed) as swarm_class:
-        swarm = swarm_class(
+    with _seeded(seed), _quiet_logging:
+        swarm = GlobalBestPSO(
             settings.particles,
             width,
             {"w": settings.inertia, "c1": settings.own_pull, "c2": settings.swarm_pull},
@@ -120,14 +127,11 @@ def _check(rows: Rows, mask: np.ndarray, score: str, seed: int) -> float:
 
 
 @contextmanager
-def _pyswarms(seed: int) -> Iterator[Any]:
-    """PySwarms draws from NumPy's global generator, and would take over logging and write a file."""
+def _seeded(seed: int) -> Iterator[None]:
+    """PySwarms draws from NumPy's global generator."""
     state = np.random.get_state()  # noqa: NPY002
     np.random.seed(seed)  # noqa: NPY002
     try:
-        with patch.dict(os.environ, LOG_CFG=str(Path(__file__).with_name("pyswarms_logging.yml"))):
-            from pyswarms.single import GlobalBestPSO
-
-            yield GlobalBestPSO
+        yield
     finally:
         np.random.set_state(state)  # noqa: NPY002

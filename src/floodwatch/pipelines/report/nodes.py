@@ -19,10 +19,18 @@ from floodwatch.steps.challenges import Challenge, ScoreRest
 from floodwatch.steps.curves import LearningCurve
 from floodwatch.steps.detectors import FalseAlerts
 from floodwatch.steps.made_rows import JudgeRows
-from floodwatch.steps.matching import choice_of, has_failed, matching, steps_beside
+from floodwatch.steps.matching import (
+    choice_of,
+    has_failed,
+    matching,
+    rivals_of,
+    steps_beside,
+    with_other_leak_setting,
+)
 from floodwatch.steps.predictions import RowPredictions
 from floodwatch.steps.tables import OVER_THE_CAP
 from floodwatch.steps.timings import TimeInference
+from floodwatch.steps.trials import failure_of
 from floodwatch.steps.work import Choice, crew_of, data_of
 from floodwatch.storage.store import Artifact, Step, Store
 
@@ -97,8 +105,10 @@ def gather_findings(settings: Settings, *manifests: list[Artifact]) -> Findings:
     return Findings(settings, *manifests[: -len(GANS)], list(chain(*manifests[-len(GANS) :])))  # type: ignore[call-arg]
 
 
-def write_report(store: Store, findings: Findings) -> tuple[dict[str, bytes], Figure]:
-    """The page with the files for publication, and the figure that Kedro-Viz shows."""
+def write_report(
+    store: Store, findings: Findings
+) -> tuple[dict[str, bytes], Figure, list[Artifact]]:
+    """The page with the files for publication, the figure that Kedro-Viz shows, and their trials."""
     results = results_table(findings)
     outcomes = outcomes_of(findings, results)
     blocks = outline(findings, outcomes)
@@ -106,7 +116,18 @@ def write_report(store: Store, findings: Findings) -> tuple[dict[str, bytes], Fi
     files["settings.yml"] = settings_text(findings.settings).encode()
     files["report.html"] = render_page(blocks).encode()
     click.echo(terminal_summary(findings, outcomes))
-    return files, score_figure(results)
+    return files, score_figure(results), _trials_behind(findings)
+
+
+def _trials_behind(findings: Findings) -> list[Artifact]:
+    """A search's winner is shown only while all its rivals are stored."""
+    settings = findings.settings
+    shown = [
+        *findings.trials,
+        *with_other_leak_setting(findings.other_trials, findings.tables, settings),
+    ]
+    places = (place for trial in shown for _, place in rivals_of(trial, settings))
+    return [each for place in places for each in (place, failure_of(place)) if each.exists()]
 
 
 def _prediction_files(

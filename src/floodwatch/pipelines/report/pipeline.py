@@ -61,7 +61,7 @@ def create_pipeline() -> Pipeline:
             Node(
                 nodes.write_report,
                 ["store", "findings"],
-                ["report", "score_figure"],
+                ["report", "score_figure", "reported_trials"],
                 name="write_report",
             ),
         ]

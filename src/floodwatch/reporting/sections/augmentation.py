@@ -1,47 +1,39 @@
-"""Whether made rows help with the rare classes, and how good the rows are."""
+"""Whether made rows help with the rare classes."""
 
 import numpy as np
-import pandas as pd
 
 from floodwatch.balancing.registry import GANS
 from floodwatch.errors import name_some
-from floodwatch.evaluation.statistics import holm, wilson_interval
-from floodwatch.reporting import charts
-from floodwatch.reporting.blocks import Block, Cell, Section, Table, Text, number, section, spread
+from floodwatch.evaluation.statistics import SIGNIFICANCE, holm, wilson_interval
+from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section
 from floodwatch.reporting.comparisons import compare
-from floodwatch.reporting.findings import Findings
+from floodwatch.reporting.findings import Findings, Groups, about
+from floodwatch.reporting.sections import made_rows
 from floodwatch.reporting.sections.models import pooled_confusion
 from floodwatch.steps.matching import validation_score
 from floodwatch.storage.store import Artifact
-
-Groups = dict[str, list[Artifact]]
-_SIGNIFICANCE = 0.05
 
 
 def augmented_groups(table: Artifact, findings: Findings) -> Groups:
     """The configurations that share their splits with a GAN's."""
     groups = findings.configurations(table)
     splits = {
-        _about(trials)["split"] for trials in groups.values() if _about(trials)["balancer"] in GANS
+        about(trials)["split"] for trials in groups.values() if about(trials)["balancer"] in GANS
     }
-    return {name: trials for name, trials in groups.items() if _about(trials)["split"] in splits}
-
-
-def _about(trials: list[Artifact]) -> dict[str, str]:
-    return trials[0].record["about"]
+    return {name: trials for name, trials in groups.items() if about(trials)["split"] in splits}
 
 
 def verdicts(groups: Groups) -> list[list[Cell | str]]:
     """Each GAN against the cheap balancer that did best on validation rows with the same model."""
     found = []
     for name, trials in groups.items():
-        same = {key: _about(trials)[key] for key in ("model", "selector")}.items()
+        same = {key: about(trials)[key] for key in ("model", "selector")}.items()
         cheap = [
             n
             for n, own in groups.items()
-            if same <= _about(own).items() and _about(own)["balancer"] not in GANS
+            if same <= about(own).items() and about(own)["balancer"] not in GANS
         ]
-        if _about(trials)["balancer"] in GANS and cheap:
+        if about(trials)["balancer"] in GANS and cheap:
             rival = max(
                 cheap, key=lambda each: np.mean([validation_score(trial) for trial in groups[each]])
             )
@@ -55,7 +47,7 @@ def verdicts(groups: Groups) -> list[list[Cell | str]]:
         [
             name,
             "no difference"
-            if p_value >= _SIGNIFICANCE
+            if p_value >= SIGNIFICANCE
             else "helps"
             if comparison.gap > 0
             else "hurts",
@@ -76,7 +68,8 @@ def verdict_sentence(table: Artifact, findings: Findings) -> str | None:
             f"{outcome}: {name_some(row[0] for row in rows if row[1] == outcome)}"
             for outcome in outcomes
         )
-        return f"GAN rows against the best cheap balancer ({rows[0][2]}); {'; '.join(listed)}."
+        rivals = name_some(dict.fromkeys(row[2] for row in rows))
+        return f"GAN rows against the best cheap balancer ({rivals}); {'; '.join(listed)}."
     asked = [
         each for each in findings.generators if each.linked("audit") in findings.audits_of(table)
     ]
@@ -95,19 +88,19 @@ def augmentation_section(table: Artifact, findings: Findings) -> Section | None:
         return section("Augmentation", Text(sentence, "lead") if sentence else None)
     # One model's trials are enough to reach each balancer's rows.
     balances = {
-        _about(own)["balancer"]: [trial.linked("balance") for trial in own]
+        about(own)["balancer"]: [trial.linked("balance") for trial in own]
         for own in groups.values()
     }
     qualities = {
         name: own
         for name, each in balances.items()
-        if not (own := _qualities(each, findings)).empty
+        if not (own := made_rows.qualities_of(each, findings)).empty
     }
     gans = {name: own[0] for name, own in balances.items() if name in GANS}
     return section(
         "Augmentation",
         Text(sentence, "lead") if sentence else None,
-        *_fallbacks(table, gans),
+        *made_rows.fallbacks(table, gans),
         Table(
             "Do the GANs help?",
             ["Model", "Verdict", "Against", "Macro-F1 gap", "p", "McNemar, p"],
@@ -125,15 +118,18 @@ def augmentation_section(table: Artifact, findings: Findings) -> Section | None:
             ],
             "Means over seeds. The interval is Wilson's, for one seed's test rows.",
         ),
-        _quality_table(qualities),
-        *_quality_figures(groups, qualities),
-        *(_gan_details(table, name, rows, qualities.get(name)) for name, rows in gans.items()),
+        made_rows.quality_table(qualities),
+        *made_rows.quality_figures(groups, qualities),
+        *(
+            made_rows.gan_details(table, name, rows, qualities.get(name))
+            for name, rows in gans.items()
+        ),
     )
 
 
 def rare_hits(groups: Groups, name: str) -> dict[str, tuple[float, float]]:
     """For each rare class, the test rows found and the test rows in all, per seed."""
-    grown = next(own[0] for own in groups.values() if _about(own)["balancer"] in GANS)
+    grown = next(own[0] for own in groups.values() if about(own)["balancer"] in GANS)
     classes, trials = list(grown.linked("table").record["classes"]), groups[name]
     confusion = pooled_confusion(trials) / len({trial.record["about"]["seed"] for trial in trials})
     rare = [classes.index(label) for label in grown.linked("balance").record["made_rows"]]
@@ -167,119 +163,3 @@ def pooled_recall(findings: Findings) -> Table | None:
     ]
     header = ["Task", "Model", "Datasets", "Recall", "95% interval", "Test rows"]
     return Table("Rare-class recall, pooled over datasets", header, rows) if rows else None
-
-
-def _fallbacks(table: Artifact, gans: dict[str, Artifact]) -> list[Block]:
-    copied = {
-        label: None
-        for rows in gans.values()
-        for label, count in zip(
-            table.record["classes"], rows.record["details"]["copied_rows"], strict=True
-        )
-        if count
-    }
-    text = f"These classes are too small for a GAN, and got copies of their real rows: {name_some(copied)}."
-    return [Text(text, "warning")] if copied else []
-
-
-def _qualities(balances: list[Artifact], findings: Findings) -> pd.DataFrame:
-    """A row for each class in each fold."""
-    records = [each.record for each in findings.qualities if each.linked("balance") in balances]
-    return pd.DataFrame(
-        {"class": label, "invalid": record["invalid_share"]} | scores
-        for record in records
-        for label, scores in record["classes"].items()
-    )
-
-
-def _quality_table(qualities: dict[str, pd.DataFrame]) -> Table:
-    measures = ("told_apart", "error", "diversity", "marginal_distance", "correlation_distance")
-    rows: list[list[Cell | str]] = [
-        [
-            name,
-            *(number(own[measure].astype(float).mean()) for measure in measures),
-            *(number(own[share].mean(), ".1%") for share in ("near_copies", "invalid")),
-            name_some(own[own["collapsed"]]["class"].unique(), 3) or "no",
-        ]
-        for name, own in qualities.items()
-    ]
-    return Table(
-        "Made rows against real test rows",
-        [
-            "Balancer",
-            "Told apart",
-            "Error",
-            "Diversity",
-            "Marginals",
-            "Correlations",
-            "Near copies",
-            "Invalid",
-            "Collapse",
-        ],
-        rows,
-        "Told apart is the AUC of a forest that separates made rows from real ones; 0.5 is ideal. "
-        "Error is the mean squared distance to the nearest real row. Diversity is 1 when made rows "
-        "lie as far apart as real ones. Marginals and correlations are distances, so 0 is ideal. "
-        "Means over rare classes and seeds.",
-    )
-
-
-def _quality_figures(groups: Groups, qualities: dict[str, pd.DataFrame]) -> list[Block]:
-    scored = {
-        name: (
-            qualities[balancer],
-            np.mean([trial.record["test"]["summary"]["macro_f1"] for trial in trials]),
-        )
-        for name, trials in groups.items()
-        if (balancer := _about(trials)["balancer"]) in qualities
-    }
-    figures: list[Block] = [
-        charts.points(
-            f"Score against the rows' {measure}",
-            {name: (own[measure].mean(), score) for name, (own, score) in scored.items()},
-            charts.axis(measure.title()),
-            charts.axis("Macro-F1"),
-        )
-        for measure in (("error", "diversity") if scored else ())
-    ]
-    sizes = {
-        _about(trials)["balancer"]: members[0]["parameter_count"]
-        for trials in groups.values()
-        if "generators" in (rows := trials[0].linked("balance")).record
-        and (members := rows.linked("generators").record["members"])
-    }
-    return figures + [
-        charts.bars("Parameters of each GAN", {"Parameters": sizes}, "Parameters")
-    ] * bool(sizes)
-
-
-def _gan_details(
-    table: Artifact, name: str, rows: Artifact, quality: pd.DataFrame | None
-) -> Section | None:
-    members = rows.linked("generators").record["members"]
-    if not members:
-        return None
-    member, classes = members[0], list(table.record["classes"])
-    losses = {part: (range(1, len(curve) + 1), curve) for part, curve in member["losses"].items()}
-    shown = classes[member["classes"][0]]
-    blocks: list[Block] = [Text(f"Its graph: {member['graph']}.")] if member["graph"] else []
-    epochs = spread((each["epochs"] for each in members), ".0f").text
-    blocks.append(
-        charts.lines(
-            "Losses",
-            losses,
-            charts.axis("Epoch"),
-            charts.axis("Loss"),
-            f"{shown}, in the first seed. Epochs run: {epochs}.",
-        )
-    )
-    for first in quality.head(1).itertuples() if quality is not None else ():
-        for column, (real, made) in first.quantiles.items():
-            shares = np.linspace(0.02, 0.98, len(real))
-            axes = (
-                charts.axis(charts.plain([column])[0], log=0 < 100 * min(real) < max(real)),
-                charts.axis("Share of rows below"),
-            )
-            series = {"Real": (real, shares), "Made": (made, shares)}
-            blocks.append(charts.lines(f"Real and made {first[1]}: {column}", series, *axes))
-    return section(name, *blocks, folded=True)

@@ -69,7 +69,7 @@ def _table(means: pd.DataFrame, phases: dict[str, str], grid: float) -> Table:
             *("J per million rows", "APJ", "F1PJ", "EPS, mJ", "CO₂, mg", "Pays back after"),
         ],
         rows,
-        "Means over trials, above idle draw. APJ and F1PJ are accuracy and macro-F1 over the joules "
+        "Means over trials. APJ and F1PJ are accuracy and macro-F1 over the joules "
         "of predicting the test rows; EPS is all phases' joules per test row. CO₂ is at "
         f"{grid:g} g/kWh. The last column is the number of predictions after which the model has "
         "used less in all than the one that is cheapest to prepare; it is empty if that never happens.",

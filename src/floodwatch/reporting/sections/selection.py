@@ -69,7 +69,9 @@ def _swarm(records: list[Record]) -> list[Block]:
     }
     checked = spread(record["details"]["checked_score"] for record in records).text
     return [
-        Text(f"Checked again with scikit-learn's tree in 5 folds, PSO's winners score {checked}."),
+        Text(
+            f"Checked again with scikit-learn's tree in other folds, PSO's winners score {checked}."
+        ),
         charts.lines(
             "PSO's convergence", curves, charts.axis("Round"), charts.axis("Best fitness")
         ),

@@ -267,7 +267,7 @@ def port_scan(span: Span, rate: float) -> np.ndarray:
 def ping_sweep(span: Span, rate: float) -> np.ndarray:
     times, scanner = span.arrivals(rate), span.local_host()
     swept = Host((scanner.address & ~255) + np.arange(len(times)) % 254 + 1, 64)
-    sent = packets(times, scanner, swept, ICMP, payload=span.pick(0, 56))
+    sent = packets(times, scanner, swept, ICMP, payload=span.pick(0, 56), flags=ECHO_REQUEST)
     return join(sent, _answers(span, sent[::4], span.local_host(), ICMP))
 
 

@@ -6,7 +6,7 @@ from floodwatch.traffic.columns import LINK_WINDOW as WINDOW
 from floodwatch.traffic.link_features import link_windows
 from floodwatch.traffic.simulator.attacks import ATTACKS, Attack
 from floodwatch.traffic.simulator.devices import DEVICES, housekeeping
-from floodwatch.traffic.simulator.wire import Span
+from floodwatch.traffic.simulator.wire import Span, join
 
 BENIGN = "BenignTraffic"
 _BENIGN_SHARE = 3
@@ -16,8 +16,8 @@ _WINDOWS_PER_SCENE = 3
 _LEAST_ATTACK_SHARE = 0.2
 
 
-def simulate_scene(random: np.random.Generator, attack: Attack | None) -> tuple[np.ndarray, ...]:
-    """A scene's packets in time order, and which of them belong to the attack."""
+def simulate_scene(random: np.random.Generator, attack: Attack | None) -> np.ndarray:
+    """A scene's packets in time order. The attack's are marked `hostile`."""
     draw = Span(random, 0)
     present = [DEVICES[index] for index in random.integers(len(DEVICES), size=draw.pick(1, 2, 3))]
     senders = [(make, draw.between(low, high)) for make, low, high in present]
@@ -26,11 +26,10 @@ def simulate_scene(random: np.random.Generator, attack: Attack | None) -> tuple[
         senders.append((attack.make, draw.between(*attack.rates)))
     span = Span(random, _SCENE_PACKETS / sum(rate for _, rate in senders))
     parts = [make(span, rate) for make, rate in senders]
-    packets = np.concatenate(parts, dtype=parts[0].dtype)
-    hostile = np.arange(len(packets)) >= len(packets) - (len(parts[-1]) if attack else 0)
-    order = np.argsort(packets["time"], kind="stable")
-    order = order[packets["time"][order] < span.seconds]
-    return packets[order], hostile[order]
+    if attack:
+        parts[-1]["hostile"] = 1
+    packets = join(*parts)
+    return packets[packets["time"] < span.seconds]
 
 
 def simulate_windows(rows: int, seed: int) -> tuple[np.ndarray, list[str]]:
@@ -48,8 +47,8 @@ def simulate_windows(rows: int, seed: int) -> tuple[np.ndarray, list[str]]:
 
 
 def _windows_of_scene(random: np.random.Generator, attack: Attack | None) -> np.ndarray:
-    packets, hostile = simulate_scene(random, attack)
+    packets = simulate_scene(random, attack)
     whole = len(packets) // WINDOW
-    attack_share = hostile[: whole * WINDOW].reshape(whole, WINDOW).mean(axis=1)
+    attack_share = packets["hostile"][: whole * WINDOW].reshape(whole, WINDOW).mean(axis=1)
     usable = np.flatnonzero(attack_share >= (_LEAST_ATTACK_SHARE if attack else 0))
     return link_windows(packets, WINDOW)[random.permutation(usable)[:_WINDOWS_PER_SCENE]]
