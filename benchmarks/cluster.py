@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import DATA, FILES, verdict
+from benchmarks.pipelines import slowest_steps
 from benchmarks.processes import differing_scores, kedro_run, new_study, results_of
 from tests.servers import dask_cluster
 
@@ -20,10 +21,9 @@ def main():
         for workers in (1, 2):
             study = new_study(Path(name, f"dask{workers}"))
             with dask_cluster(study, workers) as (address, _):
-                seconds[workers] = kedro_run(
-                    study, "gan_augment", f"{PARAMS},cluster={address}"
-                ).seconds
-            print(f"{workers} workers: {seconds[workers]:.1f} s")
+                run = kedro_run(study, "gan_augment", f"{PARAMS},cluster={address}")
+            seconds[workers] = run.seconds
+            print(f"{workers} workers: {run.seconds:.1f} s; {slowest_steps(run.output)}")
             verdict(
                 "trials whose scores differ from the local ones",
                 differing_scores(local, study),

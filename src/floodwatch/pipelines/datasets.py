@@ -146,10 +146,14 @@ class FilesDataset(AbstractDataset[Mapping[str, bytes], dict[str, bytes]]):
         if not data:
             return
         files = {f"{self.folder}/{name}": content for name, content in data.items()}
-        write_whole(self._filesystem, files, self._marker and f"{self.folder}/{self._marker}")
+        if not all(map(self._holds, files, files.values())):
+            write_whole(self._filesystem, files, self._marker and f"{self.folder}/{self._marker}")
         for name in set(self._present()) - set(data):
             with suppress(FileNotFoundError):  # Another run removed it first.
                 self._filesystem.rm_file(f"{self.folder}/{name}")
+
+    def _holds(self, path: str, content: bytes) -> bool:
+        return self._filesystem.isfile(path) and self._filesystem.cat_file(path) == content
 
     def _present(self) -> list[str]:
         found = (

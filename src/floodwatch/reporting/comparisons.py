@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from floodwatch.evaluation.statistics import Test, mcnemar_test, paired_t_test
-from floodwatch.steps.trials import PREDICTIONS_FILE
+from floodwatch.steps.trials import HITS_FILE
 from floodwatch.storage.store import Artifact
 
 
@@ -46,8 +46,7 @@ def compare(
 
 
 def is_right(trial: Artifact, part: str) -> np.ndarray:
-    stored = trial.arrays(PREDICTIONS_FILE)
-    return stored[f"{part}_labels"] == stored[f"{part}_truth"]
+    return trial.arrays(HITS_FILE)[part]
 
 
 def _place(trial: Artifact) -> tuple[object, ...]:

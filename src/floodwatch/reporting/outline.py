@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 
 import pandas as pd
@@ -39,7 +40,13 @@ class Outcome:
     table: Artifact
     results: pd.DataFrame
     advice: Recommendation | None
-    sentences: str
+    findings: Findings
+
+    @cached_property
+    def sentences(self) -> str:
+        if self.advice is None:
+            return "No trial has finished with these settings."
+        return recommendation_text(self.table, self.findings, self.advice)
 
     @property
     def title(self) -> str:
@@ -56,13 +63,7 @@ def outcomes_of(findings: Findings, results: pd.DataFrame) -> list[Outcome]:
     for table in findings.tables:
         about = table.record["about"]
         own = results[(results["dataset"] == about["dataset"]) & (results["task"] == about["task"])]
-        advice = recommend(table, findings, own)
-        said = (
-            recommendation_text(table, findings, advice)
-            if advice
-            else "No trial has finished with these settings."
-        )
-        outcomes.append(Outcome(table, own, advice, said))
+        outcomes.append(Outcome(table, own, recommend(table, findings, own), findings))
     return outcomes
 
 

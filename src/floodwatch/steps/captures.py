@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -23,8 +23,10 @@ from floodwatch.steps.ingest import JoinParts, read_parts
 from floodwatch.steps.stored_rows import write_rows
 from floodwatch.storage.store import Artifact, Record, Step, Store
 from floodwatch.traffic.columns import COLUMNS_BY
+from floodwatch.traffic.packets import PACKET
 
 CAPTURES_BY, SIMULATED = "captures_by_", " (simulated)"
+_BATCH_PACKETS = 32_768
 _CONTEXT = {"start": Role.CLOCK, "end": Role.CLOCK, "target": Role.ADDRESS}
 
 
@@ -81,7 +83,7 @@ class ConvertCapture(Step):
         extract, random = extractor(self.by), np.random.default_rng([self.mixing_seed or 0, head])
         with self.file.open_stored() as stored:
             capture, position = Capture(stored, self.file.name), 0
-            for packets in capture:
+            for packets in _evenly(capture):
                 advance(stored.tell() - position)
                 position = stored.tell()
                 yield self.label, as_table(extract.add(packets))
@@ -90,6 +92,18 @@ class ConvertCapture(Step):
                 ):
                     yield name + SIMULATED, as_table(windows)
         capture.require_packets()
+
+
+def _evenly(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Floods are mixed in batch by batch, so batches must not depend on how a file was read."""
+    held = np.empty(0, PACKET)
+    for batch in batches:
+        held = np.concatenate([held, batch], dtype=PACKET)
+        while len(held) >= _BATCH_PACKETS:
+            yield held[:_BATCH_PACKETS]
+            held = held[_BATCH_PACKETS:]
+    if len(held):
+        yield held
 
 
 def are_benign_only(captures: list[SourceFile], data: Data) -> bool:

@@ -24,7 +24,8 @@ from floodwatch.storage.files import is_storage_error
 from floodwatch.storage.pruning import FAILURES, TRIALS
 from floodwatch.storage.store import Artifact, Record, Step, Store, save_arrays
 
-PREDICTIONS_FILE = "predictions.safetensors"
+PREDICTIONS_FILE, HITS_FILE = "predictions.safetensors", "hits.safetensors"
+_PYTORCH_BYTES = 400e6
 _BYTES_PER_SCORE = (
     20  # For each row and class: held-out probabilities, and the sorts of the curves.
 )
@@ -67,9 +68,8 @@ class Trial(Step):
     def memory_bytes(self) -> float:
         table = self.table.record
         growth = 1 + sum(self.balance.record["made_rows"].values()) / table["rows"]
-        return 4 * growth * bytes_of(self.table) + _BYTES_PER_SCORE * table["rows"] * len(
-            table["classes"]
-        )
+        scores = _BYTES_PER_SCORE * table["rows"] * len(table["classes"])
+        return 4 * growth * bytes_of(self.table) + scores + _PYTORCH_BYTES * self.entry.on_gpu
 
     def attempt(self, store: Store) -> None:
         """A trial that fails leaves a record of why, and is tried again by the next run."""
@@ -153,12 +153,11 @@ class Trial(Step):
         save_arrays(
             folder / PREDICTIONS_FILE,
             **{name: values.astype(np.float32) for name, values in predicted.items()},
-            **{
-                f"{name}_labels": values.argmax(axis=1).astype(np.int16)
-                for name, values in predicted.items()
-            },
             **{f"{name}_truth": rows.targets.astype(np.int16) for name, rows in parts.items()},
         )
+        # Apart from the probabilities, which are far larger and which a report does not need.
+        hits = {name: predicted[name].argmax(axis=1) == parts[name].targets for name in parts}
+        save_arrays(folder / HITS_FILE, **hits)
         scores = {
             name: score(parts[name].targets, predicted[name], table["benign"]) for name in parts
         }
