@@ -77,7 +77,9 @@ def main():
 def time_one(job, side, path):
     table = pd.read_csv(path, engine="pyarrow").drop(columns=["IAT", "Number", "Weight"])
     labels = table.pop("label").str.partition("-")[0]
-    work = JOBS[job][int(side)](table, labels)
+    prepare = JOBS[job][int(side)]
+    prepare(table[:1_000], labels[:1_000])()  # So that nothing is compiled while it is timed.
+    work = prepare(table, labels)
     first = seconds(work, 1)
     print(first if first > 3 else seconds(work, 2))
 

@@ -147,5 +147,7 @@ def test_a_study_of_benign_captures_alone(study, real_data, capture, tmp_path):
     study.run("data.path=benign,models=bagdt,selectors=all,balancers=none", pipeline="export")
     page = study.output("report.html").read_text()
     assert "False alerts a day" in page and "(simulated)" in page
+    # Long enough for its downloads and video to raise alerts, had the model seen only quiet hosts.
+    floodwatch("simulate", "-o", capture, "--seconds", 30)
     result = floodwatch("detect", capture, "--model", study.folder / "data/09_detector", "--json")
     assert [alert["target"] for alert in lines_of(result)] == ["192.168.1.10"]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 
 import pyarrow.parquet as pq
 
@@ -24,6 +24,7 @@ _DELIMITERS = ",;\t| "
 _TITLE_LINES = 50  # A header is looked for this far down.
 _SAMPLE_LINES = 500
 _MARKS = {"point": ".", "comma": ","}
+_OTHER_MARK = {".": ",", ",": "."}
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _MARKED = re.compile(r"[+-]?(?:\d*|\d{1,3}(?:[.,\s]\d{3})+)([.,])\d+([eE].?\d+)?")
 _ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
@@ -40,9 +41,7 @@ class Shape:
     lines_before_rows: int = 0
 
     def decimal_of(self, name: str) -> str:
-        return (
-            {".": ",", ",": "."}[self.decimal] if name in self.with_other_decimal else self.decimal
-        )
+        return _OTHER_MARK[self.decimal] if name in self.with_other_decimal else self.decimal
 
 
 class UnknownTableError(UserError):
@@ -74,10 +73,11 @@ def read_shape(file: SourceFile, data: Data) -> Shape:
     columns = zip(
         unique, zip(*(row for row in rows if len(row) == len(unique)), strict=True), strict=False
     )
+    other = _OTHER_MARK[decimal]
     exceptions = tuple(
         name
         for name, cells in columns
-        if not data.decimal and _mark_shown(set(cells[:200])) not in (None, decimal)
+        if not data.decimal and other in "".join(cells) and _mark_shown(set(cells[:200])) == other
     )
     return Shape(_name(layout), unique, delimiter, decimal, exceptions, data.encoding, first_row)
 
@@ -163,7 +163,7 @@ def _align(names: list[str], rows: list[list[str]]) -> list[str]:
 
 
 def _decimal_mark(rows: list[list[str]], delimiter: str, file: SourceFile) -> str:
-    cells = {cell.strip() for row in rows for cell in row if "," in cell or "." in cell}
+    cells = {cell.strip() for cell in set(chain(*rows)) if "," in cell or "." in cell}
     if mark := _mark_shown(cells):
         return mark
     # A mark that occurs twice in a number groups thousands, so the decimal mark is the other one.

@@ -18,6 +18,7 @@ from floodwatch.models.registry import OWN, ModelEntry
 from floodwatch.models.training import Recipe, train_model
 from floodwatch.steps.audits import audited_rows
 from floodwatch.steps.balances import made_rows
+from floodwatch.steps.busy_networks import needs_busy_networks, with_busy_networks
 from floodwatch.steps.folds import fold_seed, table_of
 from floodwatch.steps.tables import bytes_of
 from floodwatch.storage.files import is_storage_error
@@ -129,6 +130,8 @@ class Trial(Step):
         table = self.table.record
         recipe, training, validation, classes = self.ingredients()
         made, checkpoint = made_rows(self.balance, training), audit.store.checkpoint(self)
+        if needs_busy_networks(self.table):
+            made = with_busy_networks(made, self.table)
         load(self.entry.learner)  # Importing a library is no part of training.
         with Recorder(self.gpus(), children=self.entry.pipeline == OWN) as recorder:
             model, details = train_model(
