@@ -28,7 +28,7 @@ def program(name):
     return str(Path(sys.executable).with_name(name))
 
 
-def measured(*command, folder=None):
+def measured(*command, folder=None, status=0):
     peak, ended = 0, threading.Event()
 
     def watch(process):
@@ -44,13 +44,13 @@ def measured(*command, folder=None):
         started = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=log, stderr=log)
         threading.Thread(target=watch, args=(psutil.Process(process.pid),), daemon=True).start()
-        status = process.wait()
+        process.wait()
         seconds = time.perf_counter() - started
         ended.set()
         log.seek(0)
         output = log.read()
-    if status:
-        raise RuntimeError(f"{command} ended with status {status}:\n{output[-3000:]}")
+    if process.returncode != status:
+        raise RuntimeError(f"{command} ended with status {process.returncode}:\n{output[-3000:]}")
     return Run(seconds, peak / 1e6, output)
 
 

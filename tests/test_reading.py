@@ -232,3 +232,14 @@ def test_a_file_that_unpacks_too_far_is_refused(read, tmp_path, monkeypatch, nam
         table.to_csv(tmp_path / name, index=False, compression=packing)
     with pytest.raises(UserError, match="unpacks to over"):
         read(tmp_path / name, label="y")
+
+
+def test_bad_lines_far_into_a_file_keep_their_numbers(read, flows, tmp_path):
+    lines = pd.concat([flows] * 20).to_csv(index=False).splitlines()
+    lines[7_000] = "1,2"
+    lines[9_000] = lines[9_000].replace("tcp", "udp").replace("udp", '"u\ndp"')
+    lines[11_000] += ",extra"
+    (tmp_path / "long.csv").write_text("\n".join(lines) + "\n")
+    record, rows = read(tmp_path / "long.csv", label="verdict")
+    assert [line for _, line, *_ in record["rejects"]] == [7_001, 11_002]
+    assert (len(rows), rows.index[-1]) == (11_998, 12_002)

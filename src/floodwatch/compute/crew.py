@@ -85,6 +85,10 @@ class Crew:
                 self._read_in_threads(jobs, bar.update)
         return artifacts
 
+    def room_for(self, job_bytes: float) -> int:
+        """How many workers, each with such a job, fit beside this process."""
+        return int(min(self.cores, (self.memory - PROCESS_BYTES) / (PROCESS_BYTES + job_bytes)))
+
     def stop(self) -> None:
         """Drop the jobs that nobody waits for any more."""
         self._local.stop(at_once=bool(self._started))
@@ -106,17 +110,26 @@ class Crew:
         return list(located)
 
     def _build(self, jobs: Jobs, later: Jobs, advance: Callable[[int], object]) -> None:
-        """Empties `jobs`. The first ones run here, and show whether the rest are worth workers."""
-        done, started = 0, time.perf_counter()
-        while jobs and not self.cluster:
-            artifact, step = next(iter(jobs.items()))
+        """Takes from `jobs` those that it builds."""
+        if self.cluster:
+            self._start(self.cluster, jobs | later)
+        elif not (self._started.keys() & jobs):
+            self._build_until_workers_pay(jobs, later, advance)
+        self._await(jobs, lambda _: advance(1))
+
+    def _build_until_workers_pay(
+        self, jobs: Jobs, later: Jobs, advance: Callable[[int], object]
+    ) -> None:
+        """The first jobs run here, and show whether the rest are worth workers."""
+        started = time.perf_counter()
+        for done, (artifact, step) in enumerate(list(jobs.items())):
             # Jobs on a GPU take turns, so that each has its memory and its energy counter to itself.
-            if not step.gpus():
+            # The others are weighed after 0, 1, 2, 4... jobs, as there may be thousands.
+            if not step.gpus() and (self._started or done.bit_count() <= 1):
                 shared = {at: each for at, each in (jobs | later).items() if not each.gpus()}
                 seconds_each = (time.perf_counter() - started) / done if done else 0
-                if self._started or self._hire(shared, seconds_each):
-                    self._start(self._local, shared)
-                    return self._await(jobs, lambda _: advance(1))
+                if self._started or self._hire(list(shared.values()), seconds_each):
+                    return self._start(self._local, shared)
             if step.memory_bytes() > self.memory:
                 log.warning(
                     "One job may need %.1f GB, which is over memory_gb. To need less, lower "
@@ -126,24 +139,15 @@ class Crew:
             supplied(step, threads=self.cores, memory=self.memory).attempt(artifact.store)
             del jobs[artifact]
             later.pop(artifact, None)
-            done += 1
             advance(1)
-        if self.cluster:
-            self._start(self.cluster, jobs | later)
-            self._await(jobs, lambda _: advance(1))
         return None
 
-    def _hire(self, jobs: Jobs, seconds_each: float) -> bool:
+    def _hire(self, steps: list[Step], seconds_each: float) -> bool:
         """Start local workers, if several fit and would repay their start."""
-        steps = list(jobs.values())
         threaded = all(step.is_threaded() for step in steps)
-        job_bytes = PROCESS_BYTES + max(step.memory_bytes() for step in steps)
-        workers = int(
-            min(
-                len(steps),
-                self.cores / (_CORES_PER_THREADED_JOB if threaded else 1) / 2**self._crashes,
-                (self.memory - PROCESS_BYTES) / job_bytes,
-            )
+        by_cores = self.cores // (_CORES_PER_THREADED_JOB if threaded else 1) >> self._crashes
+        workers = min(
+            len(steps), by_cores, self.room_for(max(each.memory_bytes() for each in steps))
         )
         if workers < 2 or not _worth_workers(steps, seconds_each):
             return False

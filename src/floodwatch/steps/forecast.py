@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from floodwatch.balancing.registry import GANS
+from floodwatch.compute.crew import PROCESS_BYTES, Crew
 from floodwatch.config.schema import Settings
 from floodwatch.steps import effort
+from floodwatch.steps.trials import trial_bytes
 from floodwatch.steps.work import (
     Choice,
     balance_step,
@@ -20,26 +22,30 @@ from floodwatch.steps.work import (
 from floodwatch.storage.store import Artifact
 
 _START_SECONDS, _TIMING_SECONDS, _AUDIT_SECONDS = 4, 0.15, 0.6
-_PROCESS_BYTES = 500e6
 
 
 @dataclass
 class Forecast:
+    crew: Crew
     trials: Counter[tuple[str, ...]] = field(default_factory=Counter)
     done: Counter[tuple[str, ...]] = field(default_factory=Counter)
     seconds_of: dict[tuple[str, ...], float] = field(default_factory=dict)
-    memory_bytes: float = 0
+    job_bytes: float = 0  # Of the largest trial.
     disk_bytes: float = 0
-    cores: int = 1
 
     @property
     def seconds(self) -> float:
         return _START_SECONDS + sum(self.seconds_of.values())
 
+    @property
+    def memory_bytes(self) -> float:
+        workers = min(self.crew.room_for(self.job_bytes), (self.trials - self.done).total())
+        return PROCESS_BYTES * (1 + workers * (workers > 1)) + max(1, workers) * self.job_bytes
+
     def total(self) -> str:
         return (
             f"{self.trials.total()} trials, {self.done.total()} of them done. The rest should take about "
-            f"{_duration(self.seconds)} on {self.cores} cores, "
+            f"{_duration(self.seconds)} on {self.crew.cores} cores, "
             f"{self.memory_bytes / 1e9:.1f} GB of memory and "
             f"{self.disk_bytes / 1e6:,.0f} MB of disk."
         )
@@ -64,7 +70,7 @@ def _duration(seconds: float) -> str:
 
 
 def forecast(tables: list[Artifact], settings: Settings, work: list[Choice]) -> Forecast:
-    result = Forecast(cores=crew_of(settings).cores)
+    result = Forecast(crew_of(settings))
     counted: set[Artifact] = set()
 
     def is_new(artifact: Artifact) -> bool:
@@ -125,11 +131,11 @@ def _add_trial(
         locate(generators := generator_step(audit, choice, settings))
     ):
         alone += effort.gan(generators.settings, size, on_gpu)
-    busy_cores = 1 if on_gpu else min(result.cores, 8) * 0.85
+    busy_cores = 1 if on_gpu else min(result.crew.cores, 8) * 0.85
     result.seconds_of[line] += alone + shared / max(1, busy_cores)
-    table_bytes = 4 * (size.rows + size.scored_rows + size.made_rows) * size.columns
-    result.memory_bytes = max(
-        result.memory_bytes, (1 + min(result.cores, 8)) * (_PROCESS_BYTES + 4 * table_bytes)
+    rows = size.rows + size.scored_rows + size.made_rows
+    result.job_bytes = max(
+        result.job_bytes, trial_bytes(trial.entry, rows, size.columns, size.classes)
     )
     result.disk_bytes += (
         4 * size.scored_rows * size.classes + 4 * size.made_rows * size.columns + 20 * size.rows

@@ -20,16 +20,12 @@ from floodwatch.steps.audits import audited_rows
 from floodwatch.steps.balances import made_rows
 from floodwatch.steps.busy_networks import needs_busy_networks, with_busy_networks
 from floodwatch.steps.folds import fold_seed, table_of
-from floodwatch.steps.tables import bytes_of
 from floodwatch.storage.files import is_storage_error
 from floodwatch.storage.pruning import FAILURES, TRIALS
 from floodwatch.storage.store import Artifact, Record, Step, Store, save_arrays
 
 PREDICTIONS_FILE, HITS_FILE = "predictions.safetensors", "hits.safetensors"
 _PYTORCH_BYTES = 400e6
-_BYTES_PER_SCORE = (
-    20  # For each row and class: held-out probabilities, and the sorts of the curves.
-)
 
 
 @dataclass(frozen=True)
@@ -68,9 +64,8 @@ class Trial(Step):
 
     def memory_bytes(self) -> float:
         table = self.table.record
-        growth = 1 + sum(self.balance.record["made_rows"].values()) / table["rows"]
-        scores = _BYTES_PER_SCORE * table["rows"] * len(table["classes"])
-        return 4 * growth * bytes_of(self.table) + scores + _PYTORCH_BYTES * self.entry.on_gpu
+        rows = table["rows"] + sum(self.balance.record["made_rows"].values())
+        return trial_bytes(self.entry, rows, len(table["inputs"]), len(table["classes"]))
 
     def attempt(self, store: Store) -> None:
         """A trial that fails leaves a record of why, and is tried again by the next run."""
@@ -175,6 +170,11 @@ class Trial(Step):
             "threads": self.training_threads,
             "phases": {"training": recorder.reading.to_json()},
         }
+
+
+def trial_bytes(entry: ModelEntry, rows: float, columns: int, classes: int) -> float:
+    """About three float32 copies of its rows, and the held-out probabilities with their sorts."""
+    return rows * (12 * columns + 12 * classes) + _PYTORCH_BYTES * entry.on_gpu
 
 
 def failure_of(trial: Artifact) -> Artifact:
