@@ -4,7 +4,6 @@ import random
 import re
 import subprocess
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.common import verdict
@@ -25,6 +24,16 @@ def trained_in(output):
     return sum(int(count) for name, count in said if name in MODELS)
 
 
+def run_until(study, seconds):
+    """Whether it had to be killed, and what it printed."""
+    command = kedro_command(params=PARAMS, env="demo")
+    try:
+        done = subprocess.run(command, cwd=study, capture_output=True, timeout=seconds, check=True)
+    except subprocess.TimeoutExpired as killed:
+        return True, (killed.stderr or b"").decode()
+    return False, done.stderr.decode()
+
+
 def main():
     with tempfile.TemporaryDirectory() as name:
         unbroken, killed = (new_study(Path(name, each)) for each in ("unbroken", "killed"))
@@ -33,26 +42,13 @@ def main():
         moments, kills, repeated, progress = random.Random(0), 0, 0, []
         while True:
             before = finished_trials(killed)
-            run = subprocess.Popen(
-                kedro_command(params=PARAMS, env="demo"),
-                cwd=killed,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-            )
-            moment = moments.uniform(1, START_SECONDS + 2 * whole.seconds / KILLS)
-            with suppress(subprocess.TimeoutExpired):
-                run.communicate(timeout=moment if kills < KILLS else None)
-            if was_killed := run.returncode is None:
-                run.kill()
-            output = run.communicate()[0]
+            moment = moments.uniform(1, START_SECONDS + 1.6 * whole.seconds / KILLS)
+            was_killed, output = run_until(killed, moment if kills < KILLS else None)
             progress.append(finished_trials(killed))
             repeated += max(0, trained_in(output) - (progress[-1] - before))
             kills += was_killed
             if not was_killed:
                 break
-        if run.returncode:
-            raise RuntimeError(output)
         print(f"Finished trials after each run: {progress}")
         verdict("kills before the study ended", kills, at_least=KILLS)
         verdict("trials whose scores differ", differing_scores(unbroken, killed), at_most=0)
