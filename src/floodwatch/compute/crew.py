@@ -170,7 +170,8 @@ class Crew:
         self, jobs: Mapping[Artifact, Step], show: Callable[[int], object]
     ) -> None:
         fit = (self.memory - PROCESS_BYTES) / _BYTES_PER_READING_THREAD
-        threads = int(max(1, min(self.cores, _MOST_READING_THREADS, fit)))
+        # One more than the cores, as a thread also waits for the disk.
+        threads = int(max(1, min(self.cores + (self.cores > 1), _MOST_READING_THREADS, fit)))
         at_once, stopped = min(len(jobs), threads), False
 
         def advance(size: int) -> None:

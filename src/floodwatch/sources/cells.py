@@ -17,6 +17,12 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?")  # noqa: RUF
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: np.nan for sign in ("", "+", "-") for word in ("inf", "infinity", "∞", "nan")
 }
+# Cells that fail this are text for sure. It spares a million identifiers a look from Python each.
+_MAYBE_NUMBER = (
+    r"""[^\x00-\x7f]|^[\x00-\x20"]*([+-]?[\d.,' ]*(e[+-]?\d+)?|0x[0-9a-f]+|"""
+    + "|".join(map(re.escape, (*MISSING, *_WORDS)))
+    + r""")[\x00-\x20"]*$"""
+)
 _DATE = r"\d+[/-]\w+[/-]\d+|\d\d?\.\d\d?\.\d{4}\b|\d+:\d\d|.*[A-Za-z]{3},? .*\b(19|20)\d\d\b"
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
@@ -56,8 +62,10 @@ def to_numbers(column: pa.ChunkedArray, decimal: str) -> tuple[np.ndarray, np.nd
         text = pc.replace_substring(pc.replace_substring(text, ".", "_"), ",", ".")
     plain = pc.match_substring_regex(text, _PLAIN)
     values = pc.if_else(plain, text, None).cast(pa.float64()).to_numpy(False, writable=True)
-    unreadable = np.zeros(len(cells), bool)
-    odd = np.flatnonzero(~plain.to_numpy(zero_copy_only=False))
+    unreadable = ~plain.to_numpy(zero_copy_only=False)
+    promising = pc.match_substring_regex(cells, _MAYBE_NUMBER, ignore_case=True)
+    odd = np.flatnonzero(unreadable & promising.to_numpy(zero_copy_only=False))
+    unreadable[odd] = False
     for position, cell in zip(odd, cells.take(odd).to_pylist(), strict=True):
         try:
             values[position] = _odd_number(cell, decimal)

@@ -183,6 +183,8 @@ class Converter:
         index = np.zeros(len(cells), np.int64)
         for name in self.labelling.columns:
             distinct, own_index = distinct_cells(cells[name])
+            if len(distinct) > 4 * MAX_CLASSES and self.labelling.any_label:
+                raise too_many_classes(self.file.name)
             texts = ["" if text in NO_LABEL else text for text in map(tidy, distinct.to_pylist())]
             if spellings == [()]:
                 spellings, index = [(text,) for text in texts], own_index
@@ -193,8 +195,6 @@ class Converter:
                 spellings = [
                     (*spellings[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs
                 ]
-        if len(spellings) > 4 * MAX_CLASSES and self.labelling.any_label:
-            raise too_many_classes(self.file.name)
         labels = [self._label(each) for each in spellings]
         faults = {}
         for row in np.flatnonzero(np.array([not label for label in labels], bool)[index]).tolist():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from floodwatch.sources.cells import distinct_cells, is_numeric, parse_dates, to_numbers
 from floodwatch.sources.files import SourceFile
@@ -76,7 +77,7 @@ def _profile(name: str, column: pa.ChunkedArray, decimal: str) -> Profile:
         profile.least, profile.greatest = float(known.min()), float(known.max())
     if not is_numeric(column):
         cells, index = distinct_cells(column)
-        is_text &= np.array([cell.strip() != name for cell in cells.to_pylist()])[index]
+        is_text &= pc.not_equal(pc.utf8_trim_whitespace(cells), name).to_numpy(False)[index]
         distinct = np.unique(index[is_text])
         profile.texts, profile.distinct_texts = int(is_text.sum()), len(distinct)
         profile.examples = [cell.strip() for cell in cells.take(distinct[:_EXAMPLES]).to_pylist()]
