@@ -28,12 +28,10 @@ class LocalWorkers:
         if self._pool is None or count != self._count:
             self.stop(at_once=False)
             # Not joblib's shared pool, which a model of the user's own may want for itself.
-            self._count, self._pool = (
-                count,
-                ProcessPoolExecutor(
-                    count, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
-                ),
+            self._pool = ProcessPoolExecutor(
+                count, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
             )
+            self._count = count
         self._means = {"threads": threads, "memory": memory}
 
     def submit(self, artifact: Artifact, step: Step) -> Future:

@@ -57,9 +57,8 @@ class StudyHooks:
         load_calibration(settings.energy)
         named = set(run_params["pipeline_names"] or ["__default__"])
         pipelines = [name for name in TRAINING_PIPELINES if name in named]
-        choose_work(
-            settings, pipelines or TRAINING_PIPELINES
-        )  # It checks the names before any file is looked at.
+        # It checks the names before any file is looked at.
+        choose_work(settings, pipelines or TRAINING_PIPELINES)
         store = catalog.load("store")
         settings = with_splits_for_captures(settings, store.credentials)
         work = choose_work(settings, pipelines or TRAINING_PIPELINES)
