@@ -53,7 +53,7 @@ def test_a_model_in_the_study_folder_reaches_the_workers(study, own, address):
 
 
 def test_a_worker_that_is_killed_loses_nothing(study, own, tmp_path):
-    own += ",models=bagdt,model.bagdt.trees=100,seeds=4"
+    own += ",models=bagdt,model.bagdt.trees=150,seeds=4"
     expected = type(study)(tmp_path / "local").run(own).results
     finished_then = []
     with dask_cluster(tmp_path, workers=2) as (address, workers):

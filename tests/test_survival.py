@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -26,14 +27,16 @@ SCORES = ["model", "fold", "seed", "macro_f1", "roc_auc", "model_bytes"]
 @pytest.fixture
 def work(own):
     return (
-        f"{own},data.path={Path('flows.csv').resolve()},models=bagdt,model.bagdt.trees=60,seeds=3"
+        f"{own},data.path={Path('flows.csv').resolve()},models=bagdt,model.bagdt.trees=150,seeds=3"
     )
 
 
 def start(study, params):
     command = [sys.executable, "-m", "kedro", "run", "--pipeline=ensemble", f"--params={params}"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen(command, cwd=study.folder, **pipes)
+    # Tests that were started in the background would pass on their deafness to Ctrl-C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(command, cwd=study.folder, preexec_fn=listen, **pipes)
 
 
 def trials_of(study):
