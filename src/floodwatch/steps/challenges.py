@@ -13,6 +13,7 @@ from floodwatch.evaluation.splits import UNSEEN
 from floodwatch.features.matrix import to_matrix
 from floodwatch.features.repeats import CHOSEN, Ledger, row_hashes
 from floodwatch.features.sampling import class_quotas
+from floodwatch.models.model import Model
 from floodwatch.sources.cells import folded
 from floodwatch.sources.columns import LABEL
 from floodwatch.sources.tasks import TASKS
@@ -93,21 +94,16 @@ def _newness_test(table: Artifact) -> Callable[[np.ndarray], np.ndarray]:
     return lambda hashes: groups.take(np.searchsorted(groups, hashes), mode="clip") != hashes
 
 
-def _scores(
-    trial: Artifact, batches: Iterable[tuple[pa.Table, np.ndarray]], threads: int
-) -> Record | None:
-    """Of a trial's model on batches of rows and their targets, if there is any row."""
-    model = load_model(trial)
+def _confusion(
+    model: Model, batches: Iterable[tuple[pa.Table, np.ndarray]], threads: int = 1
+) -> np.ndarray:
+    """Over batches of rows and their targets."""
     confusion = np.zeros((len(model.classes),) * 2, np.int64)
     for rows, truth in batches:
         if len(rows):
             predicted = model.labels(to_matrix(rows, model.columns), threads)
             confusion += confusion_matrix(truth, predicted, len(model.classes))
-    if not confusion.any():
-        return None
-    # These rows may lack a class altogether, which is no fault of the model's.
-    scores = label_scores(confusion, trial.linked("table").record["benign"], only_occurring=True)
-    return scores | {"rows": confusion.sum(), "confusion": confusion}
+    return confusion
 
 
 @dataclass(frozen=True)
@@ -119,7 +115,17 @@ class ScoreRest(Step):
     threads: int = field(default=1, compare=False)
 
     def build(self, folder: Path) -> Record:
-        return {"trial": self.trial.name, "rest": _scores(self.trial, self._rest(), self.threads)}
+        confusion = _confusion(load_model(self.trial), self._rest(), self.threads)
+        if not confusion.any():
+            return {"trial": self.trial.name, "rest": None}
+        # A class that is wholly in the sample has no row here, which is no fault of the model's.
+        scores = label_scores(
+            confusion, self.trial.linked("table").record["benign"], only_occurring=True
+        )
+        return {
+            "trial": self.trial.name,
+            "rest": scores | {"rows": confusion.sum(), "confusion": confusion},
+        }
 
     def _rest(self) -> Iterator[tuple[pa.Table, np.ndarray]]:
         table = self.trial.linked("table")
@@ -158,6 +164,7 @@ class Challenge(Step):
             }
         if self.second:
             batches = ((rows, rows[TARGET].to_numpy()) for rows in groups_of(self.second))
-            record["second"] = _scores(self.trial, batches, threads=1)
+            confusion = _confusion(model, batches)
+            record["second"] = label_scores(confusion, table["benign"]) | {"rows": confusion.sum()}
             record["second_table"] = self.second.name
         return record
