@@ -130,7 +130,6 @@ def ingest_captures(
         for file in captures
     ]
     parts = read_parts(store, name, captures, steps, crew)
-    named_parts = tuple(zip((file.name for file in captures), parts, strict=True))
     return store.ensure(
-        JoinParts(name, CAPTURES_BY + data.windows, named_parts, data.benign, mixed=mixed)
+        JoinParts(name, CAPTURES_BY + data.windows, parts, data.benign, mixed=mixed)
     )

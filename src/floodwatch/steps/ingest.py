@@ -141,20 +141,22 @@ def ingest_files(store: Store, name: str, path: str, data: Data, crew: Crew) -> 
     ]
     files = [file for file, _ in shapes]
     parts = read_parts(store, name, files, steps, crew)
-    for file, record in zip(files, (part.record for part in parts), strict=True):
+    for file, record in zip(files, (part.record for _, part in parts), strict=True):
         tally = Tally(
             Counter(record["labels"]), Counter(record["dropped"]), rejects=record["rejects"]
         )
         tally.check(file, data.max_bad_share)
-    named_parts = tuple(zip((file.name for file in files), parts, strict=True))
-    return store.ensure(JoinParts(name, layout, named_parts, data.benign, skipped))
+    return store.ensure(JoinParts(name, layout, parts, data.benign, skipped))
 
 
 def read_parts(
     store: Store, name: str, files: list[SourceFile], steps: Sequence[Step], crew: Crew
-) -> list[Artifact]:
+) -> tuple[tuple[str, Artifact], ...]:
+    """Each file's name, and its part."""
     readings = crew.run_on_files(f"Reading {name}", store, steps, files)
-    return [reading.linked("result") for reading in readings]
+    return tuple(
+        (file.name, each.linked("result")) for file, each in zip(files, readings, strict=True)
+    )
 
 
 def _flow_tables(
