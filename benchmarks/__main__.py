@@ -11,7 +11,7 @@ from benchmarks.common import VERDICTS
 
 NAMES = (
     *("commands", "pipelines", "python_interface", "whole_runs"),
-    *("ingest", "limits", "scale", "survival", "cluster"),
+    *("ingest", "leak_audit", "limits", "scale", "survival", "cluster"),
     *("prediction", "selection", "neighbours", "lightgbm_scores"),
     *("network_steps", "network_scores", "network_race", "network_prediction"),
     *("rare_classes", "gan_speed", "energy", "gpu_energy"),

@@ -13,7 +13,7 @@ from floodwatch.balancing.simple import weigh
 from floodwatch.compute.crew import Crew
 from floodwatch.config.defaults import default_section
 from floodwatch.evaluation.scores import macro_f1
-from floodwatch.evaluation.splits import TEST, TRAINING, VALIDATION
+from floodwatch.evaluation.splits import TEST, TRAINING, TUNING, VALIDATION
 from floodwatch.models.registry import MODELS
 from floodwatch.models.training import Recipe, train_model
 from floodwatch.steps.audits import AuditFold, audited_rows
@@ -48,10 +48,14 @@ def audit_of(task, dataset, number=0, seed=0):
     return store.ensure(AuditFold(split, enabled=False))  # These layouts declare every column.
 
 
+def validation_rows(task, dataset, number=0, seed=0):
+    return audited_rows(audit_of(task, dataset, number, seed), VALIDATION)
+
+
 def fold(task, dataset="CICIoT2023", number=0, seed=0):
-    """Leak-free training, validation and test rows, and the classes' names."""
+    """Leak-free training, tuning and test rows, and the classes' names."""
     audit = audit_of(task, dataset, number, seed)
-    parts = (audited_rows(audit, part) for part in (TRAINING, VALIDATION, TEST))
+    parts = (audited_rows(audit, part) for part in (TRAINING, TUNING, TEST))
     return *parts, tuple(audit.linked("fold").linked("table").record["classes"])
 
 
@@ -66,14 +70,14 @@ def table_rows(task, dataset):
 
 def trained(name, parts, columns=None, weighted=False, seed=0, made=None, threads=None, **changes):
     """A model with default settings but for `changes`, trained on a fold as a trial would."""
-    training, validation, _, classes = parts
+    training, tuning, _, classes = parts
     columns, weights = columns or list(training.columns), None
     if weighted:
         task = Imbalanced(training, len(classes), default_section("balancer.growth"), seed)
         weights = weigh(task, default_section("balancer.weights")).class_weights
     settings = default_section(f"model.{name}", **changes)
     recipe = Recipe(MODELS[name], settings, default_section("features").max_categories, seed)
-    seen = training.with_columns(columns), validation.with_columns(columns)
+    seen = training.with_columns(columns), tuning.with_columns(columns)
     return train_model(
         recipe, *seen, classes, made=made, class_weights=weights, threads=threads or cpu_count()
     )[0]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from joblib import cpu_count
 
-from benchmarks.common import FILES, fold, seconds, trained, verdict
+from benchmarks.common import FILES, fold, seconds, trained, validation_rows, verdict
 from floodwatch.evaluation.scores import macro_f1
 
 CASES = [("ddos_types", "CICIoT2023"), ("ddos12", "CICIoT2023")]
@@ -16,8 +16,8 @@ OURS = [("bagdt", False), ("bagdt", True), ("boosted_trees", False), ("boosted_t
 OPTIONS = {"objective": "multiclass", "learning_rate": 0.05, "lambda_l2": 1, "min_child_weight": 1}
 
 
-def scored(name, predict, parts):
-    _, validation, test, classes = parts
+def scored(name, predict, parts, validation):
+    _, _, test, classes = parts
     scores = (
         macro_f1(part.targets, predict(part.values), len(classes)) for part in (validation, test)
     )
@@ -25,21 +25,25 @@ def scored(name, predict, parts):
     return dict(zip(("model", "validation", "test", "rows/s"), (name, *scores, speed), strict=True))
 
 
-def fold_results(parts):
+def fold_results(*place):
+    parts, validation = fold(*place), validation_rows(*place)
     for name, weighted in OURS:
         model = trained(name, parts, weighted=weighted)
-        yield scored(name + " + weights" * weighted, model.labels, parts)
+        yield scored(name + " + weights" * weighted, model.labels, parts, validation)
     encode, training = model.encoder.transform, parts[0]  # The same one-hot columns, unscaled.
     options = OPTIONS | {"num_class": len(parts[3]), "num_threads": cpu_count(), "verbose": -1}
     peer = lightgbm.train(options, lightgbm.Dataset(encode(training.values), training.targets), 100)
     yield scored(
-        "LightGBM", lambda rows: np.argmax(peer.predict(encode(rows), num_threads=1), 1), parts
+        "LightGBM",
+        lambda rows: np.argmax(peer.predict(encode(rows), num_threads=1), 1),
+        parts,
+        validation,
     )
 
 
 def main():
     for task, dataset in CASES:
-        rows = [row for number in range(3) for row in fold_results(fold(task, dataset, number))]
+        rows = [row for number in range(3) for row in fold_results(task, dataset, number)]
         means = pd.DataFrame(rows).groupby("model", sort=False).mean()
         print(f"\n{dataset}, {task}\n{means.round(4).astype({'rows/s': int})}")
         peer, ours = means.loc["LightGBM"], means.drop("LightGBM")

@@ -11,7 +11,7 @@ from joblib import Parallel, cpu_count, delayed
 from benchmarks.common import FILES, held_out_macro_f1, table_rows, verdict
 from floodwatch.balancing.gans.balancer import generate, train_generators
 from floodwatch.balancing.interface import Imbalanced
-from floodwatch.balancing.quality import told_apart
+from floodwatch.balancing.quality import judge_rows
 from floodwatch.balancing.registry import BALANCERS, GANS
 from floodwatch.balancing.validity import Rules
 from floodwatch.config.defaults import default_section
@@ -47,9 +47,9 @@ class Case(Imbalanced):
 
 @cache
 def case(dataset, seed):
-    """The balancers' task; training, validation and test rows with the classes; and the spare rows.
+    """The balancers' task; training, tuning and test rows with the classes; and the spare rows.
 
-    Spare rows are the validation rows before thinning, and all that thinning left out: enough to
+    Spare rows are the held-out rows before thinning, and all that thinning left out: enough to
     tune on without any test row.
     """
     task, rare, common = CASES[dataset]
@@ -68,17 +68,17 @@ def case(dataset, seed):
         splits.thin(parts, rows.targets == classes.index(name), RARE_ROWS, seed)
     wanted = (
         [splits.TRAINING],
-        [splits.VALIDATION],
+        [splits.TUNING],
         [splits.TEST],
-        [splits.VALIDATION, splits.THINNED],
+        [splits.TUNING, splits.VALIDATION, splits.THINNED],
     )
-    training, validation, test, spare = (
+    training, tuning, test, spare = (
         rows.take(np.flatnonzero(np.isin(parts, each))) for each in wanted
     )
     flows = None if flows is None else flows[kept][parts == splits.TRAINING]
     return (
         Case(training, len(classes), None, seed, flows),
-        (training, validation, test, tuple(classes)),
+        (training, tuning, test, tuple(classes)),
         spare,
     )
 
@@ -88,12 +88,12 @@ def judged(task, parts, made, seed):
     scores = {"macro-F1": held_out_macro_f1("mlp", parts, seed=seed, made=made, threads=1)}
     if made is None:
         return scores
-    pairs = (
-        (made.values[made.targets == at], test.values[test.targets == at])
+    of_classes = (
+        [rows.take(np.flatnonzero(rows.targets == at)) for rows in (made, test, task.rows)]
         for at in np.flatnonzero(task.rare)
     )
     return scores | {
-        "told apart": np.mean([told_apart(*pair, seed) for pair in pairs]),
+        "told apart": np.mean([judge_rows(*rows, seed)["told_apart"] for rows in of_classes]),
         "invalid": Rules.of(task.rows).broken_by(made.values).sum(),
     }
 

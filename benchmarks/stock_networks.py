@@ -78,8 +78,8 @@ class UsualLoop:
         plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
             self.optimiser, factor=0.5, patience=2, threshold=0
         )
-        values = torch.tensor(self.training.validation_values, device=self.device)
-        truth, history = self.training.validation_targets, []
+        values = torch.tensor(self.training.tuning_values, device=self.device)
+        truth, history = self.training.tuning_targets, []
         for epoch in range(self.settings.epochs):
             started = time.perf_counter()
             self.epoch()

@@ -1,5 +1,7 @@
+import html
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from floodwatch.steps.ingest import ingest_files
 from floodwatch.storage.store import Store
 
 CHECKOUT = Path(__file__).parents[1]
+BOOKKEEPING = ("surveys", "readings", "comparisons", "machines", "predictions", "detectors")
 
 
 def pytest_addoption(parser):
@@ -44,18 +47,21 @@ class Study:
 
     def __init__(self, folder):
         self.folder = folder
-        create_study(folder)
+        if not folder.exists():
+            create_study(folder)
 
     @property
     def store(self):
         return Store(str(self.folder / "data/store"))
 
-    def run(self, params="", pipeline="ensemble", env=None, **options):
+    def run(self, params="", pipeline="ensemble", env=None, conf_source=None, **options):
         bootstrap_project(self.folder)
         given = OmegaConf.to_container(
             OmegaConf.from_dotlist(["cores=1", *filter(None, params.split(","))])
         )
-        with KedroSession.create(self.folder, env=env, runtime_params=given) as session:
+        with KedroSession.create(
+            self.folder, env=env, runtime_params=given, conf_source=conf_source
+        ) as session:
             session.run(pipeline_names=[pipeline], **options)
         return self
 
@@ -69,6 +75,16 @@ class Study:
     def results(self):
         return pd.read_csv(self.output("results.csv"))
 
+    @property
+    def headline(self):
+        """The report's first lines."""
+        page = self.output("report.html").read_text("utf-8")
+        first = page.partition("<h2>Recommendation</h2>")[2].partition("</section>")[0]
+        return " ".join(html.unescape(re.sub("<[^>]*>", " ", first)).split())
+
+    def table(self, name):
+        return pd.read_csv(next(self.output("tables").rglob(f"{name}.csv")))
+
     def stored(self):
         """The names of all finished artifacts."""
         root = Path(self.store.root)
@@ -79,11 +95,7 @@ class Study:
         before = self.stored()
         self.run(*args, **options)
         shelves = [name.rpartition("/")[0] for name in self.stored() - before]
-        return {
-            shelf: shelves.count(shelf)
-            for shelf in shelves
-            if shelf not in ("surveys", "readings", "machines", "predictions", "detectors")
-        }
+        return {shelf: shelves.count(shelf) for shelf in shelves if shelf not in BOOKKEEPING}
 
 
 @pytest.fixture

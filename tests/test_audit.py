@@ -2,7 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from floodwatch.features.leaks import find_leak, neighbour_agreement
+from benchmarks.leak_audit import audited
+from floodwatch.detector.bundle import load_detector
+from floodwatch.features.leaks.audit import Sample, find_leaks
+from floodwatch.features.leaks.counters import neighbour_agreement
 from floodwatch.steps.trials import load_model
 
 
@@ -48,14 +51,88 @@ def test_a_declared_feature_is_kept_but_suspect(study, own, flows):
     assert "gamma" in audit["suspect"] and "jitter" not in audit["suspect"]
 
 
-def test_with_two_classes_a_perfect_column_is_left_out_and_the_setting_named(study, own, flows):
-    attack = flows["verdict"] != "normal"
-    table = flows.assign(verdict=attack.astype(int), perfect=flows["jitter"] + 20 * attack)
+def test_a_column_that_only_predicts_well_is_kept_and_the_score_is_given_without_it(
+    study, own, flows
+):
+    level = pd.factorize(flows["verdict"])[0]
+    flows.assign(rate=np.exp(flows["jitter"] / 5 + 2 * level)).to_csv("flows.csv", index=False)
+    audit = study.run(own).json("audit.json")
+    assert list(audit["excluded"]) == ["verdict"] and list(audit["suspect"]) == ["rate"]
+    assert study.results["macro_f1"].mean() > 0.95
+    without = study.results["without_columns_macro_f1"].mean()
+    assert f"Without the suspect column rate, its macro-F1 is {without:.3f}." in study.headline
+    assert f"{without:.3f}" in study.run(own, "report").headline
+    dropped = study.run(f"{own},data.roles.rate=identifier").results
+    assert without == pytest.approx(dropped["macro_f1"].mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("spelling", ["text", "code"])
+def test_a_finer_or_a_coarser_label_is_no_feature(study, own, flows, spelling):
+    family = flows["verdict"] + np.where(
+        (flows["jitter"] > 0) & (flows["verdict"] != "normal"), "2", ""
+    )
+    table = flows.assign(family=family, hostile=np.where(flows["verdict"] == "normal", "no", "yes"))
+    if spelling == "code":
+        table[["family", "hostile"]] = table[["family", "hostile"]].apply(
+            lambda column: pd.factorize(column)[0]
+        )
     table.to_csv("flows.csv", index=False)
-    assert study.run(own).json("audit.json")["doubtful"] == ["perfect"]
-    page = study.output("report.html").read_text("utf-8")
-    assert page.index("data.roles.perfect=feature") < page.index("All models")
-    assert study.results["false_positive_rate"].notna().all()  # 0 was taken for benign.
+    for label, others in (("verdict", {"family", "hostile"}), ("hostile", {"family", "verdict"})):
+        audit = study.run(f"{own},data.label={label}").json("audit.json")
+        assert set(audit["excluded"]) == {label, *others}
+        assert study.results["macro_f1"].max() < 0.98
+        assert "data.roles.family=" in study.headline
+
+
+def test_the_protocol_of_floods_is_no_label(study, own, flows):
+    protocol = flows["verdict"].map({"normal": "tcp", "flood": "udp", "scan": "tcp"})
+    table = flows.assign(proto=protocol, number=np.where(protocol == "tcp", 6, 17))
+    table.assign(verdict=table["verdict"].replace("normal", "syn")).to_csv("flows.csv", index=False)
+    assert list(study.run(own, "preprocess").json("audit.json")["excluded"]) == ["verdict"]
+
+
+def test_whole_numbers_that_repeats_were_removed_from_are_no_counter(study, own):
+    random = np.random.default_rng(0)
+    kind = random.integers(2, size=20_000)
+    table = {"packets": random.integers(400, size=20_000) + 150 * kind, "verdict": kind}
+    pd.DataFrame(table).to_csv("flows.csv", index=False)
+    assert list(study.run(own, "preprocess").json("audit.json")["excluded"]) == ["verdict"]
+
+
+def test_a_clock_is_seen_whole_and_not_as_float32_sees_it(study, own, flows):
+    level = pd.factorize(flows["verdict"])[0]
+    ticks = 2**38 + 3_000 * level + np.random.default_rng(0).integers(3_000, size=600)
+    flows.assign(ticks=ticks, serial=2**37 + level * (flows["jitter"] > 0)).to_csv(
+        "flows.csv", index=False
+    )
+    audit = study.run(own, "preprocess").json("audit.json")
+    assert "clock" in audit["excluded"]["ticks"] and "seventh digit" in audit["excluded"]["serial"]
+    assert audit["constant"] == []
+    assert audit["tasks"]["category"]["one_tree_macro_f1"]["each_leak_alone"]["ticks"] > 0.95
+
+
+def test_folds_that_differ_on_a_column_say_so(study, own, flows):
+    # One row spoils this coarser label, so only the fold that tests that row finds it.
+    group = np.where(flows["verdict"] == "scan", "rare", "common")
+    group[flows["verdict"].eq("flood").idxmax()] = "rare"
+    flows.assign(group=group).to_csv("flows.csv", index=False)
+    audit = study.run(own, "export").json("audit.json")
+    used = {
+        trial.record["about"]["fold"]: "group" in load_model(trial).columns
+        for trial in study.store.shelved("trials/tree")
+    }
+    assert sum(used.values()) == 2 and "group" not in audit["excluded"]
+    listed = audit["excluded_in_some_folds"]["group"]["used_in"]
+    assert {fold["fold"] for fold in listed} == {fold for fold in used if used[fold]}
+    assert "1 of 3 folds found that it is a coarser label" in study.headline
+    assert "Without the suspect column group, its macro-F1 is" in study.headline
+    assert "group" not in load_detector(study.folder / "data/09_detector").model.columns
+
+
+def test_planted_leaks_go_and_honest_columns_stay_in_random_tables():
+    found = audited(range(200))
+    assert found[found["leak"]]["excluded"].mean() >= 0.98
+    assert found[~found["leak"]]["excluded"].mean() <= 0.01
 
 
 def test_repeats_and_their_ceiling_are_counted(study, own, flows):
@@ -70,6 +147,10 @@ def test_repeats_and_their_ceiling_are_counted(study, own, flows):
 LINES = np.arange(3000)
 
 
+def find_leak(values, *labelings):
+    return find_leaks(Sample({"x": values.astype(float)}, LINES, labelings)).get("x")
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -81,7 +162,7 @@ LINES = np.arange(3000)
 )
 def test_counters_and_clocks_that_tell_nothing_of_the_label(make):
     random = np.random.default_rng(0)
-    assert find_leak(make(random).astype(float), LINES, [random.integers(3, size=3000)], True)
+    assert find_leak(make(random), random.integers(3, size=3000))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -95,18 +176,47 @@ def test_honest_columns_pass(seed):
         random.poisson(3 + labels),
         random.random(3000) < 0.002,
         random.random(3000).round(4),
+        random.lognormal(3 * labels, 0.2),
+        random.integers(100 * labels, 100 * labels + 100),
+        random.integers(10 * labels, 10 * labels + 5),
     ):
-        assert find_leak(values.astype(float), LINES, [labels, labels > 0], True) is None
-    assert (
-        find_leak(np.sort(random.lognormal(size=3000)), LINES, [random.permutation(labels)], True)
-        is None
-    )
+        assert find_leak(values, labels, labels > 0) is None
+    for order in (labels, random.permutation(labels)):
+        assert find_leak(np.sort(random.lognormal(size=3000)), order) is None
 
 
 def test_the_real_clock_is_found_and_no_real_measurement_is(study, real_data):
     table = pd.read_csv(real_data / "ciciot2023/edition2023_28features.csv.gz")
-    table.set_axis([f"c{index}" for index in range(29)], axis=1).to_csv("renamed.csv", index=False)
+    table.sample(frac=1, random_state=0).set_axis(
+        [f"c{index}" for index in range(29)], axis=1
+    ).to_csv("renamed.csv", index=False)
     study.run("data.path=renamed.csv,data.label=c28,selectors=all,balancers=none", "preprocess")
     assert set(study.json("audit.json")["excluded"]) == {f"c{table.columns.get_loc('IAT')}", "c28"}
     later = pd.read_csv(real_data / "ciciot2023/edition2024_merged.csv")
     assert neighbour_agreement(later["IAT"].to_numpy(), pd.factorize(later["Label"])[0]) < 0.25
+
+
+@pytest.mark.parametrize(
+    ("path", "label", "leaks"),
+    [
+        ("netflow/botiot_reduced.csv.gz", "Label", {"Attack"}),
+        ("netflow/NF-CSE-CIC-IDS2018-V2-sample.csv.gz", "Attack", {"Label"}),
+        ("5g_nidd/5G_NIDD_1000.csv.gz", "Attack_Type", {"Seq", "Offset"}),
+        ("iotid20/iotid20_2000.csv.gz", "Target", set()),
+        ("edge_iiotset/edge_iiotset_1000.csv.gz", "Attack_type", set()),
+    ],
+)
+def test_real_tables_of_no_known_layout(study, real_data, path, label, leaks):
+    study.run(
+        f"data.path={real_data / path},data.label={label},data.layout=own,selectors=all",
+        "preprocess",
+    )
+    audit, roles = study.json("audit.json"), study.json("ingest.json")["roles"]
+    assert {name for name in audit["excluded"] if roles[name] in ("feature", "category")} == leaks
+    assert audit["excluded_in_some_folds"] == {}
+
+
+@pytest.mark.parametrize("name", ["UNSW_NB15_training-set.csv.gz", "raw49_noheader.csv"])
+def test_the_ttls_of_unsw_nb15_are_known_leaks(study, real_data, name):
+    study.run(f"data.path={real_data / 'unsw_nb15' / name},task=binary,selectors=all", "preprocess")
+    assert {"sttl", "dttl", "ct_state_ttl"} <= set(study.json("audit.json")["excluded"])

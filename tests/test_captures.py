@@ -52,7 +52,11 @@ def frames_by_dpkt(content):
 
 def network_layer(link, frame):
     if link in LINKS:
-        layer = LINKS[link](frame).data
+        outer = LINKS[link](frame)
+        layer = outer.data
+        if labels := getattr(outer, "mpls_labels", None):  # dpkt misreads IP with options there.
+            tags = getattr(outer, "vlan_tags", [])
+            return network_layer(101, frame[14 + 4 * len([*tags, *labels]) :])
         return layer.data.data if isinstance(layer, dpkt.pppoe.PPPoE) else layer
     frame = frame[4:] if link in (0, 108) else frame
     return {4: dpkt.ip.IP, 6: dpkt.ip6.IP6}.get(frame[0] >> 4, bytes)(frame)
@@ -62,7 +66,8 @@ def test_every_sample_agrees_with_dpkt(real_data):
     compared = 0
     for path in sorted(real_data.glob("pcap/*/*")):
         content = path.read_bytes()
-        layers = [(t, size, network_layer(k, f)) for k, t, size, f in frames_by_dpkt(content)]
+        frames = frames_by_dpkt(gzip.decompress(content) if path.suffix == ".gz" else content)
+        layers = [(t, size, network_layer(k, f)) for k, t, size, f in frames]
         known = [x for x in layers if isinstance(x[2], dpkt.ip.IP | dpkt.ip6.IP6 | dpkt.arp.ARP)]
         packets = decoded(content)
         assert len(packets) == len(known), path.name

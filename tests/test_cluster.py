@@ -13,6 +13,8 @@ from floodwatch.compute import cluster
 from floodwatch.energy.machine import machine_name
 from floodwatch.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 SCORES = ["model", "balancer", "fold", "seed", "macro_f1", "roc_auc", "model_bytes"]
 
 

@@ -151,3 +151,30 @@ def test_a_study_of_benign_captures_alone(study, real_data, capture, tmp_path):
     floodwatch("simulate", "-o", capture, "--seconds", 30)
     result = floodwatch("detect", capture, "--model", study.folder / "data/09_detector", "--json")
     assert [alert["target"] for alert in lines_of(result)] == ["192.168.1.10"]
+
+
+def test_false_alerts_are_counted_on_whole_captures_whatever_the_row_cap(study, tmp_path):
+    # A flood that is filed as benign, in every capture, so that the held-out one raises an alert.
+    for seed in range(3):
+        save(tmp_path / f"own/benign/{seed}.pcap", home_network(30, "syn_flood", 100, seed))
+        floods = home_network(12, "syn_flood", 6_000, seed + 3)
+        save(tmp_path / f"own/syn/{seed}.pcap", list(floods)[4:8])
+    params = "data.path=own,models=bagdt,selectors=all,export.model=bagdt,export.false_alarm_rate=1"
+    for cap in (None, 120):
+        study.run(f"{params},data.max_rows={cap or 'null'}", "export")
+        (trial,) = study.results["trial"]
+        (replay,) = (
+            each.record
+            for each in study.store.shelved("false_alerts")
+            if each.record["trial"] == trial
+        )
+        rows = pd.read_parquet(next(study.output("predictions").rglob("*.parquet")))
+        (held_out,) = set(rows["file"][(rows["fold_0"] == "test") & (rows["label"] == "benign")])
+        windows = pd.read_csv(
+            io.StringIO(floodwatch("features", f"own/{held_out}", "--by", "target").stdout)
+        )
+        assert replay["seconds"] == pytest.approx(windows["end"].max() - windows["start"].min())
+        detected = floodwatch(
+            "detect", f"own/{held_out}", "--model", study.folder / "data/09_detector", "--json"
+        )
+        assert replay["alerts"] == len(lines_of(detected))

@@ -1,10 +1,13 @@
 """The meter on fake counters, and its calibration on made-up readings."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 import time
 from dataclasses import astuple, replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numba
@@ -146,6 +149,14 @@ def test_nvml_counts_the_gpus_in_use(nvml):
     assert one.cost.source == "estimated (CPU time) + measured (NVML, idle included)"
 
 
+@pytest.mark.parametrize("refusing", [set(), {"GPU-a"}])
+def test_a_gpu_that_stood_idle_does_not_empty_the_meter(nvml, refusing):
+    nvml.refusing = refusing
+    with Meter() as meter:
+        sum(range(1_000_000))
+    assert meter.cost.joules > 0 and list(meter.cost.parts) == ["cpu"]
+
+
 @pytest.mark.parametrize("fault", ["refusal", "reset", "too short", "absence"])
 def test_a_gpu_that_cannot_be_counted_leaves_the_total_empty(nvml, monkeypatch, fault):
     if fault == "absence":
@@ -282,3 +293,31 @@ def test_compiling_is_no_part_of_the_work():
         numba.njit(lambda values: np.sort(values).sum())(np.ones(3))
     assert metered.cost.seconds < metered.reading.total.seconds / 5
     assert metered.cost.joules < 10 * metered.reading.total.seconds / 5
+
+
+IMPORTS_WHILE_METERED = """
+import sys
+from conftest import Study
+from pathlib import Path
+from floodwatch.steps import trials
+
+class Watching(trials.Recorder):
+    def __enter__(self):
+        self.modules = set(sys.modules)
+        return super().__enter__()
+
+    def __exit__(self, *error):
+        super().__exit__(*error)
+        print("imported", len(set(sys.modules) - self.modules))
+
+trials.Recorder = Watching
+Study(Path("study").resolve()).run(sys.argv[1], "deep")
+"""
+
+
+def test_the_first_network_of_a_process_is_not_charged_for_starting_pytorch(study, own):
+    """Counted in modules, as a time would wander. They were about a thousand."""
+    command = [sys.executable, "-c", IMPORTS_WHILE_METERED, f"{own},models=mlp,model.mlp.epochs=2"]
+    paths = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
+    printed = subprocess.check_output(command, text=True, env=os.environ | {"PYTHONPATH": paths})
+    assert re.findall(r"imported (\d+)", printed) == ["0"] * 3

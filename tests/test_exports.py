@@ -9,13 +9,16 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
+from click.testing import CliRunner
 from test_contracts import CLASSES, awkward_rows, settings_of
 
+from floodwatch.commands import main
+from floodwatch.detector.bundle import verdicts
 from floodwatch.detector.exports import checked
 from floodwatch.detector.exports.c_model import FLAGS, CModel, find_compiler
 from floodwatch.detector.exports.c_source import is_dense, to_c
 from floodwatch.detector.exports.onnx_graph import to_onnx
-from floodwatch.detector.onnx_model import OnnxModel
+from floodwatch.detector.onnx_model import OnnxModel, with_threshold
 from floodwatch.features.encoding import fit_encoder
 from floodwatch.features.rows import category_code
 from floodwatch.models.registry import MODELS
@@ -99,6 +102,51 @@ def test_networks_agree(name):
     check(model, hard_rows(model), 0.9999)
 
 
+@pytest.mark.parametrize("name", ["bagdt", "adaboost", "boosted_trees", "mlp"])
+def test_every_export_applies_the_threshold(name):
+    model = trained(name)
+    rows = hard_rows(model)
+    for benign in (0, 2):
+        threshold = (
+            np.quantile(1 - model.probabilities(rows)[:, benign], 0.8).clip(0.5, 0.99) + 1e-4
+        )
+        expected, _ = verdicts(model.probabilities(rows), benign, threshold)
+        assert (expected != model.labels(rows)).mean() > 0.02
+        graph = with_threshold(to_onnx(model, benign), threshold)
+        built = CModel(to_c(model, benign, threshold), find_compiler())
+        for export in (OnnxModel(graph), built):
+            assert (export.labels(rows) == expected).mean() >= (0.9999 if name == "mlp" else 1)
+
+
+def test_no_root_of_an_onnx_tree_has_one_index_for_both_children():
+    """ONNX Runtime 1.22 and 1.23 would give such a tree the leaf of its root's index."""
+    for name in TREES:
+        node = next(n for n in onnx.load_from_string(to_onnx(trained(name))).graph.node if n.domain)
+        lists = {each.name: np.array(each.ints) for each in node.attribute}
+        roots = lists["tree_roots"]
+        assert (lists["nodes_truenodeids"][roots] != lists["nodes_falsenodeids"][roots]).all()
+
+
+def test_every_way_to_run_a_detector_gives_one_answer(study, own, flows, tmp_path):
+    flows.assign(rate=flows["rate"].sample(frac=1, random_state=0).to_numpy()).to_csv(
+        "flows.csv", index=False
+    )
+    study.run(f"{own},models=bagdt,export.model=bagdt", "export")
+    folder = study.folder / "data/09_detector"
+    new = flows.assign(size=flows["size"] + 90, jitter=-flows["jitter"])
+    new.to_csv("new.csv", index=False)
+    detected = CliRunner().invoke(main, ["detect", "new.csv", "--model", str(folder)])
+    labels = [row["label"] for row in csv.DictReader(detected.stdout.splitlines())]
+    subprocess.run([find_compiler(), *FLAGS, "example.c", "model.c", "-lm"], cwd=folder, check=True)
+    table = new.to_csv(index=False)
+    assert subprocess.check_output([folder / "a.out"], input=table, text=True).split() == labels
+    graph = OnnxModel((folder / "model.onnx").read_bytes())
+    rows = new.assign(proto=new["proto"].map(category_code))[list(graph.columns)].to_numpy()
+    assert [graph.classes[at] for at in graph.labels(rows)] == labels
+    likeliest = np.array(graph.classes)[graph.probabilities(rows).argmax(axis=1)]
+    assert (likeliest != labels).mean() > 0.05
+
+
 def written(files, folder):
     for name, content in files.items():
         (folder / name).write_bytes(content)
@@ -145,7 +193,7 @@ def test_what_is_kept_and_what_the_card_says(monkeypatch):
     assert "model.c" in unchecked.files and "unchecked" in unchecked.notes[1]
     assert "642 of 642" in unchecked.notes[0]
     other = to_onnx(trained("tree", max_depth=1))
-    monkeypatch.setattr(checked, "to_onnx", lambda _: other)
+    monkeypatch.setattr(checked, "to_onnx", lambda *_: other)
     wrong = checked.checked_exports(model, rows, find_compiler(), 0, 0.5)
     assert "model.onnx" not in wrong.files and "not kept" in wrong.notes[0]
     refused = checked.checked_exports(trained("subspace_knn"), rows, None, 0, 0.5)

@@ -243,7 +243,9 @@ def test_quality_tells_real_rows_from_copies_and_from_a_collapse():
     assert ideal["told_apart"] < 0.6 and ideal["near_copies"] == 0 and not ideal["collapsed"]
     assert ideal["diversity"] == pytest.approx(1, abs=0.1) and ideal["marginal_distance"] < 0.08
     copies = judge_rows(training.take(np.arange(400) % 100), held_out, training)
-    assert copies["near_copies"] == 1 and copies["told_apart"] > 0.8
+    assert copies["near_copies"] == 1 and copies["told_apart"] < 0.6
+    shifted = replace(fresh, values=fresh.values * 1.5)
+    assert judge_rows(shifted, held_out, training)["told_apart"] > 0.8
     assert judge_rows(training.take(np.zeros(400, int)), held_out, training)["collapsed"]
     shuffled = replace(fresh, values=np.random.default_rng(0).permuted(fresh.values, axis=0))
     assert (

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -109,8 +111,8 @@ def test_it_stops_early_and_keeps_the_best_weights(training):
     learned = learn_dense(noisy, small(epochs=100, patience=5, watch="loss", schedule="plateau"))
     history = learned.details["history"]
     assert learned.details["epochs"] == learned.details["best_epoch"] + 5 < 100
-    probabilities = learned.predictor.probabilities(training.validation_values)
-    loss = -np.log(probabilities[np.arange(300), training.validation_targets]).mean()
+    probabilities = learned.predictor.probabilities(training.tuning_values)
+    loss = -np.log(probabilities[np.arange(300), training.tuning_targets]).mean()
     assert loss == pytest.approx(min(history["validation_loss"]), abs=1e-3)
     assert history["rate"][-1] < history["rate"][0] / 2
 
@@ -174,3 +176,22 @@ def test_a_step_that_cannot_be_captured_runs_as_it_is(where, monkeypatch, caplog
     for _ in range(6):
         step()
     assert seen == [1, 2, 3, 4, 5, 6] and "no CUDA graph" in caplog.text
+
+
+def test_a_trainer_is_freed_without_the_garbage_collector(training):
+    network = new_network(training, small(), "Dense")
+    gc.disable()
+    try:
+        finished = trainer.Trainer(network.module, training, small(), torch.device(training.device))
+        finished.train()
+        reference = weakref.ref(finished)
+        del finished
+        assert reference() is None
+    finally:
+        gc.enable()
+
+
+def test_a_damaged_checkpoint_is_passed_over(training, tmp_path):
+    (tmp_path / "state").write_bytes(b"cut sho")
+    learned = learn_dense(replace(training, checkpoint=tmp_path / "state"), small())
+    assert learned.details["resumed_epochs"] == 0

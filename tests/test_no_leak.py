@@ -1,5 +1,8 @@
 """Hold the folds fixed, change the test rows, and all that was fitted must stay the same."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,31 +10,36 @@ import pytest
 from small_settings import SMALL
 
 from floodwatch.balancing.registry import BALANCERS
-from floodwatch.evaluation.splits import TEST
+from floodwatch.evaluation.splits import TEST, VALIDATION
 from floodwatch.features.encoding import fit_encoder
 from floodwatch.features.selection.registry import SELECTORS
 from floodwatch.models.registry import MODELS
 from floodwatch.steps.folds import PARTS_FILE, rows_of
 from floodwatch.steps.stored_rows import load_rows
 from floodwatch.steps.trials import PREDICTIONS_FILE
+from floodwatch.storage.fingerprint import checksums_in
 from floodwatch.storage.store import Artifact
 
 
-def spoil_test_rows(study):
-    """Rewrite the stored table's test rows, and remove all that was built from the fold."""
+def spoil_rows(study, part):
+    """Rewrite the stored table's rows of one part, and remove all that was built from the fold."""
     (fold,) = study.store.shelved("folds")
-    table, is_test = fold.linked("table"), fold.arrays(PARTS_FILE)["parts"] == TEST
+    table, is_spoilt = fold.linked("table"), fold.arrays(PARTS_FILE)["parts"] == part
     rows = pq.read_table(f"{table.path}/rows.parquet")
     frame = rows.to_pandas()
-    frame.loc[is_test, ["rate", "size", "jitter"]] *= -1000
-    frame.loc[is_test, "proto"] = "sctp"
-    frame.loc[is_test, "flat"] = np.arange(is_test.sum())
+    frame.loc[is_spoilt, ["rate", "size", "jitter"]] *= -1000
+    frame.loc[is_spoilt, "proto"] = "sctp"
+    frame.loc[is_spoilt, "flat"] = np.arange(is_spoilt.sum())
     for name in ("__target__", "__label__"):
-        frame.loc[is_test, name] = (frame.loc[is_test, name] + 1) % 3
+        frame.loc[is_spoilt, name] = (frame.loc[is_spoilt, name] + 1) % 3
     pq.write_table(
         pa.table({name: frame[name].to_numpy() for name in frame}, rows.schema),
         f"{table.path}/rows.parquet",
     )
+    # Or the store would take the change for damage.
+    record = table.record | {"checksums": checksums_in(Path(table.path))}
+    del record["checksums"]["record.json"]
+    Path(table.path, "record.json").write_text(json.dumps(record))
     for name in study.stored():
         if name.partition("/")[0] not in (
             "surveys",
@@ -70,7 +78,7 @@ def before_and_after(study, flows, own, choices):
     outcomes = []
     for spoil in (False, True):
         if spoil:
-            spoil_test_rows(study)
+            spoil_rows(study, TEST)
         for choice in choices:
             study.run(
                 f"{own},{SMALL},split.method=holdout,seeds=1,model.tree.scaler=standard,{choice}",
@@ -89,6 +97,24 @@ def test_nothing_fitted_depends_on_test_rows(study, flows, own):
     )
     assert len(before) == len(MODELS) + len(BALANCERS) + len(selectors) - 2
     assert before == after
+
+
+def test_no_model_is_tuned_on_the_rows_on_which_models_are_compared(study, flows, own):
+    flows.assign(flat=1.0).to_csv("flows.csv", index=False)
+    tuned = "+".join(name for name, entry in MODELS.items() if entry.validates)
+    params = f"{own},{SMALL},split.method=holdout,seeds=1,models=tree+{tuned}"
+    params += ",search.space.model.tree.max_depth=1+2+3+30"
+
+    def shown():
+        results = study.run(params, "gan_augment").results
+        trials = (Artifact(study.store, name) for name in results["trial"])
+        return results["validation_macro_f1"], [each.read("model.safetensors") for each in trials]
+
+    scores, models = shown()
+    spoil_rows(study, VALIDATION)
+    spoilt_scores, same_models = shown()
+    assert spoilt_scores.max() < 0.7 < scores.max()
+    assert same_models == models
 
 
 def test_that_test_fails_if_a_scaler_is_fitted_on_all_rows(study, flows, own, monkeypatch):

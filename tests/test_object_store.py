@@ -22,6 +22,8 @@ from floodwatch.storage.files import options_for
 from floodwatch.storage.pruning import Inventory
 from floodwatch.storage.store import Store
 
+pytestmark = pytest.mark.slow
+
 KEY, SECRET = "key-of-the-tests", "secret-of-the-tests"
 
 
@@ -177,3 +179,20 @@ def test_a_secret_in_a_url_reaches_no_name_or_message():
     url = "https://user:hush@127.0.0.1/flows.csv.gz?token=hush"
     assert dataset_name(url) == "flows"
     assert UserError(f"{url} is gone").message == "https://127.0.0.1/flows.csv.gz is gone"
+
+
+def test_a_misspelt_bucket_is_not_made(study, remote, keys, bucket, s3):
+    configure(study, f"{bucket}x", keys)
+    made = []
+    with pytest.MonkeyPatch.context() as patch, suppress(UserError):
+        # SeaweedFS itself makes a bucket at its first upload, so the request is what counts.
+        patch.setattr("s3fs.S3FileSystem._mkdir", lambda _, path, **__: made.append(path))
+        study.run(remote, "ingest")
+    assert made == []
+
+
+def test_a_refusal_is_not_taken_for_work_that_is_not_built(keys, bucket):
+    Store(f"s3://{bucket}/store", {"s3://": keys}).ensure(Note("a"))
+    refused = Store(f"s3://{bucket}/store", {"s3://": keys | {"secret": "wrong"}})
+    with pytest.raises(PermissionError):
+        refused.locate(Note("a")).exists()

@@ -11,6 +11,8 @@ from floodwatch.features.repeats import CHOSEN, REPEATED, Ledger
 from floodwatch.steps.stored_rows import load_rows
 from floodwatch.steps.trials import load_model
 
+pytestmark = pytest.mark.slow
+
 
 def settled(folder, hashes, strata, memory):
     ledger = Ledger(folder, len(hashes), 3, memory)

@@ -44,6 +44,7 @@ SAVED = {
         grouped(t, lambda s: s.replace(",", ".")), sep=";", decimal=","
     ),
     "all quoted": lambda t: as_csv(t, quoting=csv.QUOTE_ALL),
+    "spaces before quotes": lambda t: as_csv(t, quoting=csv.QUOTE_NONNUMERIC).replace(",", ", "),
     "padded": lambda t: as_csv(t).replace(",", " , "),
     "labels in several cases": lambda t: as_csv(t).replace("flood", "FLOOD ", 20),
     "pandas index": lambda t: as_csv(t, index=True),
@@ -64,6 +65,7 @@ def test_saved_again_it_reads_the_same(read, flows, tmp_path, monkeypatch, way, 
     record, rows = read(tmp_path / "t.csv", label="Verdict")
     assert (record["rows_read"], record["rows_dropped"]) == (600, {})
     expected = flows.rename(columns={"verdict": "label"})
+    rows = rows.drop(columns="Unnamed: 0", errors="ignore")  # Row numbers are kept for the audit.
     pd.testing.assert_frame_equal(rows.reset_index(drop=True), expected, check_dtype=False)
 
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 BAGDT = "models=bagdt,selectors=all,balancers=none,cores=2"
 
 

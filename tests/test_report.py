@@ -193,17 +193,15 @@ def test_plan_lists_the_trials_and_those_done_and_trains_nothing(study, own, mon
     assert "not a study" in CliRunner().invoke(main, ["plan"]).output
     monkeypatch.chdir(study.folder)
 
-    def plan():
-        return (
-            CliRunner()
-            .invoke(main, ["plan", "--pipeline=ensemble", "--params", f"{own},models=tree+bagdt"])
-            .output
-        )
+    def plan(pipeline="ensemble"):
+        options = [f"--pipeline={pipeline}", "--params", f"{own},models=tree+bagdt"]
+        return CliRunner().invoke(main, ["plan", *options]).output
 
     assert "6 trials, 0 of them done" in plan()
     assert not any(name.startswith("trials") for name in study.stored())
     study.run(own)
     assert "6 trials, 3 of them done" in plan()
+    assert "6 trials, 3 of them done" in plan("export")
 
 
 def test_a_long_run_says_so_first(study, own, capsys, monkeypatch):

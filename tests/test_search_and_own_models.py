@@ -12,6 +12,7 @@ from floodwatch.errors import UserError
 from floodwatch.models.model import Model
 from floodwatch.models.own import own_entry
 from floodwatch.pipelines.hooks import TrialsFailedError
+from floodwatch.storage.store import Artifact
 
 
 def configure(study, **parameters):
@@ -35,7 +36,7 @@ def test_lists_are_crossed_and_ranges_are_drawn():
     assert tried({}) == [{}]
 
 
-def test_each_fold_reports_the_variant_that_its_validation_rows_chose(study, own):
+def test_each_fold_reports_the_variant_that_its_tuning_rows_chose(study, own):
     search = f"{own},balancers=smote,search.space.model.tree.max_depth=1+3+30"
     search += ",search.space.balancer.smote.neighbours=1+5"
     built = study.newly_built(search)
@@ -43,13 +44,14 @@ def test_each_fold_reports_the_variant_that_its_validation_rows_chose(study, own
     stored = [trial.record for trial in study.store.shelved("trials/tree")]
     best = [
         max(
-            each["validation"]["summary"]["macro_f1"]
+            each["tuning"]["summary"]["macro_f1"]
             for each in stored
             if each["about"]["fold"] == fold
         )
         for fold in range(3)
     ]
-    assert study.results["validation_macro_f1"].tolist() == pytest.approx(best)
+    shown = [Artifact(study.store, name).record for name in study.results["trial"]]
+    assert [each["tuning"]["summary"]["macro_f1"] for each in shown] == best
     assert "max_depth=30" in study.output("report.html").read_text("utf-8")
     assert study.newly_built(search) == {}
 

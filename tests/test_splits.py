@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from floodwatch.config.defaults import default_section
-from floodwatch.evaluation.splits import TEST, TRAINING, VALIDATION, RowFacts, assign_parts
+from floodwatch.evaluation.splits import TEST, TRAINING, TUNING, VALIDATION, RowFacts, assign_parts
 from floodwatch.features.sampling import class_quotas
 
 
@@ -13,12 +13,12 @@ def facts(seed, repeats=True):
     return RowFacts(targets, groups, targets, random.integers(6, size=1200), random.random(1200))
 
 
-@pytest.mark.parametrize("method", ["folds", "holdout", "file", "time"])
+@pytest.mark.parametrize("method", ["folds", "holdout", "file", "time", "time_per_label"])
 @pytest.mark.parametrize("seed", range(4))
 def test_a_group_never_spans_parts(method, seed):
     rows = facts(seed)
     parts = assign_parts(rows, default_section("split", method=method), seed, 0)
-    assert set(parts) == {TRAINING, VALIDATION, TEST}
+    assert set(parts) == {TRAINING, TUNING, VALIDATION, TEST}
     assert len(set(zip(rows.groups, parts, strict=True))) == len(set(rows.groups))
 
 
@@ -30,19 +30,28 @@ def test_folds_are_stratified_and_test_each_row_once():
         np.testing.assert_allclose(
             np.bincount(rows.targets[parts == TEST]), [300, 96.7, 3.3], atol=1
         )
-        np.testing.assert_allclose(
-            np.bincount(rows.targets[parts == VALIDATION]), [90, 29, 1], atol=1
-        )
+        for part in (TUNING, VALIDATION):
+            counts = np.bincount(rows.targets[parts == part], minlength=3)
+            np.testing.assert_allclose(counts, [45, 14.5, 0.5], atol=1)
     assert (assign_parts(rows, split, 1, 0) != folds[0]).any()
 
 
-def test_a_time_split_tests_each_label_on_its_latest_rows():
+def is_in_order(parts, times):
+    stage = np.select([parts == TRAINING, parts == TEST], [0, 2], 1)
+    return (np.diff(stage[np.argsort(times)]) >= 0).all()
+
+
+def test_a_time_split_is_one_cut_or_one_for_each_label():
     rows = facts(0, repeats=False)
-    parts = assign_parts(rows, default_section("split", method="time"), 0, 0)
+    rows.times[rows.labels == 1] += 0.5  # This label was captured later.
+    once = assign_parts(rows, default_section("split", method="time"), 0, 0)
+    assert is_in_order(once, rows.times)
+    apart = assign_parts(rows, default_section("split", method="time_per_label"), 0, 0)
+    assert not is_in_order(apart, rows.times)
     for label in range(3):
-        own = rows.labels == label
-        assert (np.diff(parts[own][np.argsort(rows.times[own])]) >= 0).all()
-    assert (parts == TEST).mean() == pytest.approx(0.3, abs=0.01)
+        assert is_in_order(apart[rows.labels == label], rows.times[rows.labels == label])
+    for parts in (once, apart):
+        assert (parts == TEST).mean() == pytest.approx(0.3, abs=0.01)
 
 
 def test_a_file_split_keeps_files_whole():

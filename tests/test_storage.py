@@ -6,8 +6,12 @@ from pathlib import Path
 import pytest
 from kedro.io import Version
 
+from floodwatch.config.defaults import default_parameters
+from floodwatch.config.validation import validate_settings
 from floodwatch.errors import UserError
+from floodwatch.models.default_device import default_device
 from floodwatch.pipelines.datasets import ManifestDataset
+from floodwatch.steps.work import Choice, trial_step
 from floodwatch.storage import fingerprint
 from floodwatch.storage.store import Artifact, Step, Store
 
@@ -72,6 +76,9 @@ def test_a_manifest_loads_the_pinned_version_else_its_own_else_the_latest(store)
         ("reporting/page.py", False),
         ("energy/pricing.py", False),
         ("balancing/smote.py", False),
+        ("traffic/capture/frames.py", False),
+        ("traffic/capture/magic.py", False),
+        ("traffic/simulator/attacks.py", False),
         ("models/trees/vote.py", True),
         ("features/encoding.py", True),
     ],
@@ -85,3 +92,50 @@ def test_only_code_that_a_trial_runs_is_in_its_key(tmp_path, monkeypatch, edited
     with (tmp_path / "floodwatch" / edited).open("a") as file:
         file.write("EDITED = True\n")
     assert (fingerprint.code_fingerprint.__wrapped__(*modules) != before) == retrains
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from floodwatch.part import b",
+        "from floodwatch.part import (\n    a,\n    b as c,\n)",
+        "def f():\n    import floodwatch.part.b",
+    ],
+)
+def test_a_key_covers_a_module_however_it_is_imported(tmp_path, monkeypatch, statement):
+    (tmp_path / "floodwatch/part").mkdir(parents=True)
+    for name, text in {"main": statement, "part/__init__": "a = 1", "part/b": ""}.items():
+        (tmp_path / f"floodwatch/{name}.py").write_text(text)
+    monkeypatch.setattr(fingerprint, "_SOURCE_ROOT", tmp_path)
+    before = fingerprint.code_fingerprint.__wrapped__("floodwatch.main")
+    (tmp_path / "floodwatch/part/b.py").write_text("EDITED = True")
+    assert fingerprint.code_fingerprint.__wrapped__("floodwatch.main") != before
+
+
+def test_a_key_covers_pandas(monkeypatch):
+    before = fingerprint.code_fingerprint.__wrapped__("floodwatch.steps.ingest")
+    real = fingerprint._library_version
+    monkeypatch.setattr(
+        fingerprint, "_library_version", lambda name: "0" if name == "pandas" else real(name)
+    )
+    assert fingerprint.code_fingerprint.__wrapped__("floodwatch.steps.ingest") != before
+
+
+def test_the_device_is_in_the_key_of_what_runs_on_it(store):
+    def keys(device):
+        settings, audit = (
+            validate_settings(default_parameters() | {"device": device}),
+            Artifact(store, "a"),
+        )
+        choices = [
+            Choice(model, "all", balancer, 0, "folds")
+            for model, balancer in (("tree", "none"), ("mlp", "none"), ("tree", "gan"))
+        ]
+        return [trial_step(audit, choice, settings).key() for choice in choices]
+
+    assert [cpu == gpu for cpu, gpu in zip(keys("cpu"), keys("cuda"), strict=True)] == [
+        True,
+        False,
+        False,
+    ]
+    assert keys("auto") == keys(default_device())

@@ -225,3 +225,32 @@ def test_init_overwrites_nothing(tmp_path):
     assert CliRunner().invoke(main, ["init", str(tmp_path)]).exit_code == 0
     assert (tmp_path / ".telemetry").read_text() == "consent: false\n"
     assert CliRunner().invoke(main, ["init", str(tmp_path)]).exit_code == 2
+
+
+def test_a_column_with_a_dot_in_its_name_takes_a_role(study, own, flows):
+    flows.rename(columns={"size": "tcp.len"}).to_csv("flows.csv", index=False)
+    study.run(f"{own},data.roles.tcp.len=identifier", "ingest")
+    assert study.json("ingest.json")["roles"]["tcp.len"] == "identifier"
+
+
+@pytest.mark.parametrize(("kind", "top"), [("gztar", "conf"), ("zip", "conf"), ("zip", ".")])
+def test_settings_may_come_from_an_archive(study, own, tmp_path, kind, top):
+    (tmp_path / "packed" / top / "base").mkdir(parents=True)
+    (tmp_path / "packed" / top / "base/parameters.yml").write_text("task: [binary]")
+    archive = shutil.make_archive("settings", kind, tmp_path / "packed")
+    assert set(study.run(own, conf_source=archive).results["task"]) == {"binary"}
+
+
+@pytest.mark.parametrize("name", ["second_label", "honest_rate", "space_before_quote"])
+def test_the_shared_cases(study, real_data, name):
+    label = "malicious" if name == "second_label" else "verdict"
+    study.run(
+        f"data.path={real_data.parent}/cases/{name}.csv,data.label={label},models=bagdt,selectors=all"
+    )
+    excluded, score = set(study.json("audit.json")["excluded"]), study.results["macro_f1"].mean()
+    assert excluded - {label} == ({"family"} if name == "second_label" else set())
+    assert {
+        "second_label": 0.6 < score < 0.7,
+        "honest_rate": score > 0.95,
+        "space_before_quote": study.json("ingest.json")["rows_kept"] == 600,
+    }[name]

@@ -21,6 +21,8 @@ from floodwatch.storage import local
 from floodwatch.storage.leases import Lease
 from floodwatch.storage.store import Step, Store
 
+pytestmark = pytest.mark.slow
+
 SCORES = ["model", "fold", "seed", "macro_f1", "roc_auc", "model_bytes"]
 
 

@@ -10,7 +10,7 @@ _manifest: &manifest
   store: *store
 
 _files: &files
-  type: floodwatch.pipelines.datasets.FilesDataset
+  type: floodwatch.pipelines.output_folders.FilesDataset
   path: ${globals:root}/08_reporting
   credentials: stores
   metadata: {kedro-viz: {layer: reporting}}
@@ -57,6 +57,7 @@ balances:
 "{model}_trials":
   <<: *manifest
   filepath: ${globals:root}/06_models/{model}.json
+  shelf: trials/{model}
   optional: true
   metadata: {kedro-viz: {layer: models}}
 
@@ -112,21 +113,30 @@ curves:
   filepath: ${globals:root}/07_model_output/curves.json
   metadata: {kedro-viz: {layer: model_output}}
 
+controls:
+  <<: *manifest
+  filepath: ${globals:root}/07_model_output/controls.json
+  optional: true
+  metadata: {kedro-viz: {layer: model_output}}
+
 findings:
   type: MemoryDataset
   copy_mode: assign
 
 ingest_summary:
   <<: *files
-  owns: [ingest.json, rejected_rows.csv, "*/ingest.json", "*/rejected_rows.csv"]
+  listing: ${globals:root}/store/published/ingest_summary.json
+  known: {ingest.json: rows_read, rejected_rows.csv: "file,line,reason"}
 
 audit_summary:
   <<: *files
-  owns: [audit.json, "*/audit.json"]
+  listing: ${globals:root}/store/published/audit_summary.json
+  known: {audit.json: excluded}
 
 augmented_files:
   <<: *files
-  owns: []
+  listing: ${globals:root}/store/published/augmented_files.json
+  keep_earlier: true
 
 results:
   type: floodwatch.pipelines.datasets.SpreadsheetDataset
@@ -136,14 +146,23 @@ results:
 
 report:
   <<: *files
-  owns: [report.html, settings.yml, tables/*/*.csv, tables/*/*.tex, predictions/*/*.parquet]
+  listing: ${globals:root}/store/published/report.json
+  known: {report.html: floodwatch report, settings.yml: keep_leaks}
 
 detector:
-  type: floodwatch.pipelines.datasets.FilesDataset
+  type: floodwatch.pipelines.output_folders.FilesDataset
   path: ${globals:root}/09_detector
   credentials: stores
   marker: detector.json
-  owns: [detector.json, model.*, model_card.md, example.c]
+  listing: ${globals:root}/store/published/detector.json
+  known:
+    detector.json: trained_on
+    model.safetensors: encoder.source
+    model_card.md: "# Detector:"
+    model.onnx: floodwatch
+    model.c: floodwatch
+    model.h: floodwatch
+    example.c: floodwatch
   metadata: {kedro-viz: {layer: detector}}
 
 score_figure:

@@ -3,6 +3,7 @@
 
 data:
   path: null              # Tables or captures: a file, folder, glob or URL. With none: `datasets`, else simulated traffic.
+  simulate: false         # Let simulated traffic replace the real results that a study holds.
   label: null             # The label column of a table of your own.
   benign: null            # The label that means benign, if it is not benign, normal or 0.
   roles: {}               # Column to feature, category, label, address, port, clock or identifier.
@@ -31,10 +32,10 @@ features:
   max_categories: 16      # The commonest values of a text column that get a flag each.
 
 split:
-  method: null            # folds, holdout, file or time. null leaves it to each pipeline, below.
+  method: null            # folds, holdout, file, time or time_per_label. null leaves it to each pipeline, below.
   folds: 3
   test_share: 0.3         # For every method but folds.
-  validation_share: 0.15  # Of the rows that are not tested.
+  validation_share: 0.15  # Of the rows that are not tested. Half tune the models, and half compare them.
   thin: {}                # Class to the training rows that it keeps, to make it rare.
   thin_rarest: null       # The same, for whichever class is smallest.
 
@@ -146,7 +147,7 @@ model:
     min_leaf_rows: 1
   compact_bagdt:
     <<: *bagdt
-    tolerance: 0.005      # The validation macro-F1 that it may lose against the full forest.
+    tolerance: 0.005      # The macro-F1 on tuning rows that it may lose against the full forest.
     max_bytes: null       # Of the stored model. It wins over the tolerance.
   tree:
     scaler: none
@@ -166,7 +167,7 @@ model:
     least_class_rows: 500 # Each round samples every class down to the smallest, or to this.
   boosted_trees:
     scaler: none
-    rounds: 200           # At most: it stops when the validation loss does.
+    rounds: 200           # At most: it stops when the loss on tuning rows does.
     patience: 8
     rate: 0.15
     leaves: 20
@@ -187,7 +188,7 @@ model:
       batch: 256          # Less on a table of under 25 such batches.
       epochs: 40
       max_steps: 40000    # A large table gets fewer epochs.
-      watch: macro_f1     # Or loss. The validation score that picks the best epoch.
+      watch: macro_f1     # Or loss. The score on tuning rows that picks the best epoch.
       patience: 40        # Epochs without a better one, after which training stops.
       bfloat16: false     # Only where the hardware has it.
     layers: [256, 256, 256]
@@ -242,7 +243,7 @@ export:
   model: null             # The recommended one, unless named here.
   dataset: null           # The first, if there are several.
   task: null
-  false_alarm_rate: 0.01  # The share of benign validation rows that the detector may flag.
+  false_alarm_rate: 0.01  # The share of benign held-out rows that the detector may flag.
 
 predictions: recommended  # Whose probabilities are written row by row. Or all, or none.
 

@@ -7,13 +7,13 @@ from scipy.spatial.distance import pdist
 from scipy.stats import ks_2samp, rankdata
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.neighbors import NearestNeighbors
 
 from floodwatch.features.encoding import fit_encoder
 from floodwatch.features.rows import Rows
 
-LEAST_HELD_OUT = 6
+LEAST_HELD_OUT, _FOLDS = 6, 3
 _MOST_ROWS, _MOST_TRAINING_ROWS = 800, 20_000
 _NEAR_COPY = 0.1  # Of the usual distance from a held-out row to its nearest training row.
 _COLLAPSED_DIVERSITY, _COLLAPSED_COVERAGE = 0.5, 0.2
@@ -33,6 +33,8 @@ def judge_rows(made: Rows, held_out: Rows, training: Rows, seed: int = 0) -> dic
     )
     encode = fit_encoder(training, "quantile", 16).transform
     fake, real, seen = (encode(rows.values).astype(float) for rows in (made, held_out, training))
+    nearest = NearestNeighbors(n_neighbors=1).fit(seen)
+    origins = nearest.kneighbors(np.vstack([fake, real]), return_distance=False)[:, 0]
     near = _NEAR_COPY * np.median(_distances(real, seen))
     diversity = float(pdist(fake).mean() / max(pdist(real).mean(), 1e-9)) if len(fake) > 1 else 0.0
     # A real row is covered if a made one is as near as its fifth real neighbour.
@@ -48,25 +50,30 @@ def judge_rows(made: Rows, held_out: Rows, training: Rows, seed: int = 0) -> dic
         "correlation_distance": float(
             np.abs(_rank_correlations(fake) - _rank_correlations(real)).mean()
         ),
-        "told_apart": told_apart(made.values, held_out.values, seed),
+        "told_apart": told_apart(made.values, held_out.values, origins, seed),
         "near_copies": float((_distances(fake, seen) <= near + 1e-6).mean()),
         "quantiles": _quantiles_to_show(made, held_out),
     }
 
 
-def told_apart(made: np.ndarray, real: np.ndarray, seed: int) -> float | None:
-    """The cross-validated AUC of a forest that separates the two; 0.5 is ideal."""
-    if min(len(made), len(real)) < LEAST_HELD_OUT:
-        return None
+def told_apart(made: np.ndarray, real: np.ndarray, origins: np.ndarray, seed: int) -> float | None:
+    """The cross-validated AUC of a forest that separates the two; 0.5 is ideal.
+
+    `origins` has the nearest training row of each made row and then of each real one. Rows of one
+    origin stay in one fold, or the forest would know a copy by its twin and not by how it looks.
+    """
     is_made = np.arange(len(made) + len(real)) < len(made)
-    forest, folds = (
-        RandomForestClassifier(60, random_state=seed),
-        StratifiedKFold(3, shuffle=True, random_state=seed),
-    )
-    belief = cross_val_predict(
-        forest, np.vstack([made, real]), is_made, cv=folds, method="predict_proba"
-    )
-    return float(roc_auc_score(is_made, belief[:, 1]))
+    if min(len(set(origins[is_made])), len(set(origins[~is_made]))) < _FOLDS:
+        return None
+    rows, areas = np.vstack([made, real]), []
+    folds = StratifiedGroupKFold(_FOLDS, shuffle=True, random_state=seed)
+    for fitted, judged in folds.split(rows, is_made, origins):
+        if all(len(set(is_made[part])) == 2 for part in (fitted, judged)):
+            forest = RandomForestClassifier(60, random_state=seed).fit(
+                rows[fitted], is_made[fitted]
+            )
+            areas.append(roc_auc_score(is_made[judged], forest.predict_proba(rows[judged])[:, 1]))
+    return float(np.mean(areas)) if areas else None
 
 
 def _distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from floodwatch.balancing.interface import Balanced, Imbalanced
 from floodwatch.balancing.simple import copies_of
+from floodwatch.balancing.validity import whole_columns
 from floodwatch.config.schema import Smote
 
 # Finding exact neighbours takes time with the square of a class's rows. A class of over _EXACT_ROWS
@@ -30,6 +31,9 @@ def interpolate(task: Imbalanced, settings: Smote) -> Balanced:
             if len(own := places[ends[index] : ends[index + 1]]):
                 seed = task.seed + 10_007 * index
                 made.values[own] = _grow(cell, numeric, spread, len(own), settings.neighbours, seed)
+    # Between 2 and 3 packets there is no count. A column that is whole in all real rows stays so.
+    is_whole = numeric & whole_columns(rows.values)
+    made.values[:, is_whole] = np.rint(made.values[:, is_whole])
     return Balanced(made)
 
 

@@ -10,6 +10,10 @@ from floodwatch.features.rows import Rows
 _FIRST_LOOK = 500
 
 
+def whole_columns(values: np.ndarray) -> np.ndarray:
+    return ((values == np.rint(values)) | np.isnan(values)).all(axis=0)
+
+
 @dataclass(frozen=True)
 class Rules:
     low: np.ndarray
@@ -35,8 +39,7 @@ class Rules:
             and not (by_column[small] > by_column[large]).any()
         ]
         categories = {int(at): np.unique(values[:, at]) for at in np.flatnonzero(rows.is_category)}
-        whole = ((values == np.rint(values)) | missing).all(axis=0)
-        return cls(low, high, whole, missing.any(axis=0), categories, orders)
+        return cls(low, high, whole_columns(values), missing.any(axis=0), categories, orders)
 
     def mended(self, values: np.ndarray) -> np.ndarray:
         """Where an order is broken, the column that should be the larger is raised."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from floodwatch.commands.output import binary_output, text_output
+from floodwatch.commands.output import binary_output, refuse_to_overwrite, text_output
 from floodwatch.errors import UserError, suggest
 from floodwatch.traffic.columns import COLUMNS_BY, LINK_WINDOW
 
@@ -188,9 +188,15 @@ def baseline(
 )
 def features(inputs: tuple[str, ...], output: str, by: str, window: int) -> None:
     """Write a capture's window features as CSV."""
-    from floodwatch.detector.inputs import Captures
+    from floodwatch.detector.inputs import Captures, holds_packets
     from floodwatch.traffic.windows import extractor, targets_of, windows_of
 
+    refuse_to_overwrite(output, inputs)
+    # This covers the files of an input folder, and a glob that the shell put after -o.
+    if Path(output).is_file() and holds_packets(output):
+        raise UserError(
+            f"{output} is a capture, and the CSV would replace it. Name another output."
+        )
     captures, rows = Captures(inputs), 0
     with text_output(output) as file:
         writer = csv.writer(file, lineterminator="\n")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from floodwatch.commands.output import refuse_to_overwrite
 from floodwatch.errors import UserError
 
 
@@ -44,6 +45,7 @@ def calibrate(readings: str | None, record: bool, seconds: float, output: Path |
 
     output = output or Path(default_section("energy").calibration)
     load_log = output.with_name("power_load.csv")
+    refuse_to_overwrite(output, filter(None, [readings, load_log]))
     if record and readings:
         raise UserError("Give --record first, and --readings in a second command.")
     if record:

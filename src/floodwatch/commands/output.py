@@ -1,14 +1,27 @@
 """Where a command's output goes."""
 
 import io
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
 from floodwatch.errors import UserError
 from floodwatch.storage.local import flush_to_disk, replacing
+
+
+def refuse_to_overwrite(output: str | Path, inputs: Iterable[str | Path]) -> None:
+    """A link or another spelling of a path is the same file. `-` is a standard stream."""
+    if str(output) == "-" or not Path(output).is_file():
+        return
+    written = Path(output).stat()
+    for name in inputs:
+        with suppress(OSError, ValueError):  # Standard input may be closed, or no file.
+            read = os.fstat(sys.stdin.fileno()) if name == "-" else Path(name).stat()
+            if os.path.samestat(read, written):
+                raise UserError(f"{output} is an input of this command. Name another output.")
 
 
 @contextmanager

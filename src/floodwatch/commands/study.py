@@ -19,7 +19,9 @@ def init(folder: Path) -> None:
 
 
 @click.command()
-@click.option("--pipeline", "-p", help="deep, ensemble or gan_augment.  [default: all of them]")
+@click.option(
+    "--pipeline", "-p", help="deep, ensemble, gan_augment or export.  [default: all training]"
+)
 @click.option("--env", "-e", help="An environment, such as demo or paper_deep.")
 @click.option(
     "--params", default="", help="As for `kedro run`, such as data.path=flows.csv,seeds=3."

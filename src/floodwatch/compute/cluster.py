@@ -60,8 +60,8 @@ class Cluster:
             self._client.upload_file(str(module))
         log.info("Running on %d workers of %s.", len(sees), self._address)
 
-    def on_each_worker(self, work: Callable[..., object], *arguments: Any) -> None:
-        self._client.run(work, *arguments)
+    def on_each_worker(self, work: Callable[..., object], *arguments: Any) -> list[Any]:
+        return list(self._client.run(work, *arguments).values())
 
     def submit(self, artifact: Artifact, step: Step) -> Future:
         return self._executor.submit(partial(_job, artifact, step))

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 Task = Literal["binary", "ddos3", "ddos12", "ddos_types", "category", "all"]
 RoleName = Literal["feature", "category", "label", "address", "port", "clock", "identifier"]
-SplitMethod = Literal["folds", "holdout", "file", "time"]
+SplitMethod = Literal["folds", "holdout", "file", "time", "time_per_label"]
 Scaler = Literal[
     "none", "log", "minmax", "signed_minmax", "standard", "log_minmax", "log_standard", "quantile"
 ]
@@ -29,6 +29,7 @@ class Data:
     windows: Literal["target", "link"]
     sampling: Literal["natural", "balanced"]
     score_rest: bool
+    simulate: bool
     second_path: str | None
     unseen_attacks: list[str]
     max_bad_share: float = within(ge=0, le=1)

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -75,6 +75,8 @@ def _tidy(kind: Any, value: Any, path: tuple[str, ...]) -> Any:
         return _tidy_section(kind, value, path)
     if get_origin(kind) is dict and isinstance(value, Mapping):
         inner = get_args(kind)[1]
+        if inner is not Any and not is_dataclass(inner):
+            value = dict(_with_dots_restored(value))
         return {str(key): _tidy(inner, item, (*path, str(key))) for key, item in value.items()}
     if get_origin(kind) is list and not isinstance(value, Mapping):
         items = value if isinstance(value, list | tuple) else str(value).split("+")
@@ -84,6 +86,15 @@ def _tidy(kind: Any, value: Any, path: tuple[str, ...]) -> Any:
     if kind in (int, float) and isinstance(value, bool):
         return str(value)  # So that it is refused, and not read as 0 or 1.
     return value
+
+
+def _with_dots_restored(named: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """`--params` splits a name such as `tcp.len` into a group and its member."""
+    for name, value in named.items():
+        if isinstance(value, Mapping):
+            yield from _with_dots_restored(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
 
 
 def _tidy_section(kind: Any, value: Any, path: tuple[str, ...]) -> dict[str, Any]:

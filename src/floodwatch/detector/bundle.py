@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError
 
-from floodwatch.detector.onnx_model import ONNX_FILE, OnnxModel
+from floodwatch.detector.onnx_model import ONNX_FILE, OnnxModel, with_threshold
 from floodwatch.errors import UserError, check_format, name_some
 from floodwatch.models.model import MODEL_FILE, Model
 from floodwatch.storage.local import replace_files
@@ -20,6 +20,7 @@ FORMAT = 1
 SETTINGS_FILE, CARD_FILE = "detector.json", "model_card.md"
 HEADER_FILE, SOURCE_FILE = "model.h", "model.c"
 C_FILES = (HEADER_FILE, SOURCE_FILE, "example.c")
+_FILES = (SETTINGS_FILE, MODEL_FILE, CARD_FILE, ONNX_FILE, *C_FILES)
 DEFAULT_FOLDER = Path(__file__).with_name("default")
 
 
@@ -42,14 +43,7 @@ class Detector:
 
     def verdicts(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same, from the model's probabilities, which it overwrites."""
-        if self.benign is None:
-            return probabilities.argmax(axis=1), probabilities.max(axis=1)
-        hostile = 1 - probabilities[:, self.benign]
-        probabilities[:, self.benign] = -1
-        flagged = hostile > self.threshold
-        return np.where(flagged, probabilities.argmax(axis=1), self.benign), np.where(
-            flagged, hostile, 1 - hostile
-        )
+        return verdicts(probabilities, self.benign, self.threshold)
 
     @cached_property
     def window_columns(self) -> list[int]:
@@ -72,6 +66,23 @@ class Detector:
         own = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
         shown = {"columns": self.model.columns, "classes": self.model.classes}
         return f"{json.dumps({'format': FORMAT} | shown | own, indent=1)}\n".encode()
+
+
+def verdicts(
+    probabilities: np.ndarray, benign: int | None, threshold: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's class and the confidence in it. The probabilities are overwritten.
+
+    A row is benign unless its probability of not being so is above the threshold. Then it is of
+    the likeliest attack. The ONNX and C exports follow the same rule.
+    """
+    if benign is None:
+        return probabilities.argmax(axis=1), probabilities.max(axis=1)
+    suspicion = 1 - probabilities[:, benign]
+    probabilities[:, benign] = -1
+    flagged = suspicion > threshold
+    classes = np.where(flagged, probabilities.argmax(axis=1), benign)
+    return classes, np.where(flagged, suspicion, 1 - suspicion)
 
 
 def detector_files(detector: Detector, model: Model) -> dict[str, bytes]:
@@ -122,7 +133,13 @@ def save_adapted(detector: Detector, source: Path | None, folder: Path, captures
         raise UserError(
             f"{folder} holds other files. Name a new folder, or one with a detector to replace."
         )
-    files = {path.name: path.read_bytes() for path in source.iterdir() if path.is_file()}
+    if folder.is_dir() and folder.samefile(source):
+        raise UserError(f"{folder} is the detector that is being adapted. Name another folder.")
+    files = {name: (source / name).read_bytes() for name in _FILES if (source / name).is_file()}
+    exports = (folder / name for name in (ONNX_FILE, *C_FILES))
+    present = {path: _is_ours(path) for path in exports if path.is_file()}
+    if theirs := [path for path, is_ours in present.items() if not is_ours and path.name in files]:
+        raise UserError(f"floodwatch did not write {name_some(theirs)}. Name another folder.")
     note = (
         f"\n## Adapted\n\n`floodwatch baseline` adapted it to {captures}. Its threshold is now "
         f"{detector.threshold:.3f}, and {len(detector.least_rate_to)} targets have a rate "
@@ -135,10 +152,16 @@ def save_adapted(detector: Detector, source: Path | None, folder: Path, captures
     if header := files.get(HEADER_FILE):
         line = f"#define FLOODWATCH_THRESHOLD {detector.threshold}".encode()
         files[HEADER_FILE] = re.sub(rb"#define FLOODWATCH_THRESHOLD .*", line, header)
+    if graph := files.get(ONNX_FILE):
+        files[ONNX_FILE] = with_threshold(graph, detector.threshold)
     try:
         replace_files({folder / name: each for name, each in files.items()}, folder / SETTINGS_FILE)
-        for stale in (ONNX_FILE, *C_FILES):
-            if stale not in files:  # It is of the model that was here before.
-                (folder / stale).unlink(missing_ok=True)
+        for path, is_ours in present.items():
+            if is_ours and path.name not in files:  # It is of the model that was here before.
+                path.unlink()
     except OSError as error:
         raise UserError(f"The detector cannot be saved: {error}") from None
+
+
+def _is_ours(export: Path) -> bool:
+    return b"floodwatch" in export.read_bytes()

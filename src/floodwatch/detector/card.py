@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from floodwatch.detector.bundle import Detector
-from floodwatch.evaluation.scores import confusion_matrix, label_scores, per_class
-from floodwatch.features.rows import Rows
+from floodwatch.evaluation.scores import label_scores, per_class
 from floodwatch.traffic.columns import LINK_WINDOW, TARGET_WINDOW
 
 _INPUTS = {
@@ -16,26 +17,29 @@ _INPUTS = {
 
 
 def model_card(
-    detector: Detector, name: str, validation: Rows, test: Rows, notes: Sequence[str] = ()
+    detector: Detector,
+    name: str,
+    validation: np.ndarray,
+    test: np.ndarray,
+    notes: Sequence[str] = (),
 ) -> str:
+    """`validation` and `test` are the confusion matrices of the detector, threshold included."""
     classes = detector.model.classes
-    confusions = {
-        part: confusion_matrix(rows.targets, detector.judge(rows.values)[0], len(classes))
-        for part, rows in (("Validation", validation), ("Test", test))
-    }
+    confusions = {"Validation": validation, "Test": test}
     lines = [
-        f"# Detector: {_plain(name)}",
+        f"# Detector: {plain_text(name)}",
         "",
-        f"Trained on {_plain(detector.trained_on)}. The scores below are on rows of that same source; expect "
-        "lower ones on another network.",
+        f"Trained on {plain_text(detector.trained_on)}. The scores below are on rows of that "
+        "same source; expect lower ones on another network.",
         "",
         *(f"- {note}" for note in notes),
         f"- Input: {_INPUTS[detector.window]}",
-        f"- Columns, in order: {', '.join(map(_plain, detector.model.columns))}.",
+        f"- Columns, in order: {', '.join(map(plain_text, detector.model.columns))}.",
     ]
     if detector.benign is not None:
         lines.append(
-            f"- A row is flagged above a probability of {detector.threshold:.3f}, set on validation rows."
+            f"- A row is flagged above a probability of {detector.threshold:.3f}, set on the "
+            "validation rows."
         )
     lines += [
         "",
@@ -54,13 +58,13 @@ def model_card(
     each = per_class(confusions["Test"])
     lines += ["", "| Class | Test rows | Precision | Recall |", "|---|--:|--:|--:|"]
     lines += [
-        f"| {_plain(label)} | {each['support'][at]:,} | {each['precision'][at]:.3f} | "
+        f"| {plain_text(label)} | {each['support'][at]:,} | {each['precision'][at]:.3f} | "
         f"{each['recall'][at]:.3f} |"
         for at, label in enumerate(classes)
     ]
     return "\n".join(lines) + "\n"
 
 
-def _plain(text: str) -> str:
+def plain_text(text: str) -> str:
     """Users' text, which must not become Markdown or HTML."""
     return re.sub(r"([\\`*\[\]<>|&]|\b_|_\b)", r"\\\1", " ".join(text.split()))

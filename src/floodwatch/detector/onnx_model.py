@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
+import struct
 
 import numpy as np
 
 ONNX_FILE = "model.onnx"
 ROWS, PROBABILITIES, LABELS = "rows", "probabilities", "labels"
+THRESHOLD = "floodwatch_threshold"
 _CHUNK_ROWS = 1_024  # Bounds the memory of the widest layer.
 
 
@@ -38,3 +41,11 @@ class OnnxModel:
             chunk = slice(start, start + _CHUNK_ROWS)
             (results[chunk],) = self._session.run([output], {ROWS: values[chunk]})
         return results
+
+
+def with_threshold(content: bytes, threshold: float) -> bytes:
+    """The graph with another threshold. A gateway has no ONNX library, so the bytes are edited."""
+    # In the file, the constant's name is followed by the tag and the length of its eight bytes.
+    start = THRESHOLD.encode() + b"\x4a\x08"
+    value = start + struct.pack("<d", threshold)
+    return re.sub(re.escape(start) + b".{8}", lambda _: value, content, count=1, flags=re.DOTALL)

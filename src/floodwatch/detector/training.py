@@ -12,6 +12,7 @@ from floodwatch.detector.bundle import (
     threshold_for,
 )
 from floodwatch.detector.card import model_card
+from floodwatch.evaluation.scores import confusion_matrix
 from floodwatch.features.rows import Rows
 from floodwatch.models.registry import MODELS
 from floodwatch.models.training import Recipe, train_model
@@ -32,6 +33,10 @@ def simulated_rows(seeds: list[int]) -> Rows:
     return Rows(np.vstack(rows), targets, TARGET_COLUMNS, np.zeros(len(TARGET_COLUMNS), bool))
 
 
+def _confusion(detector: Detector, rows: Rows) -> np.ndarray:
+    return confusion_matrix(rows.targets, detector.judge(rows.values)[0], len(_CLASSES))
+
+
 def main() -> None:
     training, validation, test = (simulated_rows(list(seeds)) for seeds in _SEEDS.values())
     settings = default_section("model.bagdt", trees=27, min_leaf_rows=8, column_share=0.25)
@@ -45,8 +50,8 @@ def main() -> None:
     card = model_card(
         detector,
         "bagdt",
-        validation,
-        test,
+        _confusion(detector, validation),
+        _confusion(detector, test),
         ["Made by `make detector`, from simulated traffic alone."],
     )
     DEFAULT_FOLDER.mkdir(exist_ok=True)

@@ -6,7 +6,7 @@ from floodwatch.energy.counters import GpuCounter, ProcessorCounter
 from floodwatch.energy.pricing import Idle
 from floodwatch.energy.recorder import Recorder
 
-_QUIET_CPU_SHARE, _QUIET_GPU_PERCENT = 0.1, 2
+_QUIET_CPU_SHARE, QUIET_GPU_PERCENT = 0.1, 2
 
 
 def has_counters() -> bool:
@@ -22,7 +22,7 @@ def measure_idle(seconds: float = 1.5) -> Idle | None:
     reading, used = recorder.reading, recorder.reading.total
     if (
         used.busy_cpu_seconds > _QUIET_CPU_SHARE * reading.cores * used.seconds
-        or used.gpu_share > _QUIET_GPU_PERCENT * used.seconds
+        or used.gpu_share > QUIET_GPU_PERCENT * used.seconds
     ):
         return None
     return Idle(

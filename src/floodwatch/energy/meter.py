@@ -1,12 +1,13 @@
 """A meter to put around any code."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from floodwatch.config.defaults import default_section
 from floodwatch.energy.calibration_file import load_calibration
-from floodwatch.energy.idle import measure_idle
+from floodwatch.energy.idle import QUIET_GPU_PERCENT, measure_idle
 from floodwatch.energy.pricing import Cost, Tariff
 from floodwatch.energy.recorder import Recorder
 
@@ -31,4 +32,9 @@ class Meter(Recorder):
 
     @property
     def cost(self) -> Cost:
-        return self.tariff.cost(self.reading)
+        cost, used = self.tariff.cost(self.reading), self.reading.total
+        # A GPU that was not named, showed no energy and stood idle has no part in the work.
+        is_idle = used.gpu_share <= QUIET_GPU_PERCENT * used.seconds
+        if self._uuids is None and is_idle and cost.joules is None:
+            return self.tariff.cost(replace(self.reading, gpus=0))
+        return cost

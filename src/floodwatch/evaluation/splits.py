@@ -1,4 +1,8 @@
-"""Give each row a part: training, validation or test. Rows of one group stay together."""
+"""Give each row a part. Rows of one group stay together.
+
+Models learn from training rows. Epochs, pruning, searches and thresholds are chosen on tuning rows.
+Models are compared on validation rows, which none of them was tuned on, and scored on test rows.
+"""
 
 from dataclasses import dataclass
 
@@ -9,8 +13,10 @@ from floodwatch.config.schema import Split
 TRAINING, VALIDATION, TEST = 0, 1, 2
 UNSEEN = 3  # An attack that is held out of training altogether.
 THINNED = 4  # Left out, to make its class rare.
+TUNING = 5
 NO_PART = -1
-PART_NAMES = ("training", "validation", "test", "unseen", "thinned")
+PART_NAMES = ("training", "validation", "test", "unseen", "thinned", "tuning")
+TIME_METHODS = ("time", "time_per_label")
 
 
 @dataclass(frozen=True)
@@ -31,12 +37,8 @@ def fold_count(split: Split) -> int:
 def assign_parts(facts: RowFacts, split: Split, seed: int, fold: int) -> np.ndarray:
     groups = np.unique(facts.groups, return_inverse=True)[1]
     draws = np.random.default_rng(seed).random(groups.max() + 1)[groups]
-    if split.method == "time":
-        assert facts.times is not None
-        place = _places(groups, facts.labels, facts.times, tied=True)
-        test_from = 1 - split.test_share
-        validation_from = test_from * (1 - split.validation_share)
-        return np.digitize(place, [validation_from, test_from]).astype(np.int8)
+    if split.method in TIME_METHODS:
+        return _in_time(facts, groups, split)
     if split.method == "file":
         is_test = _whole_files(facts, groups, split.test_share, seed)
     elif split.method == "holdout":
@@ -48,15 +50,40 @@ def assign_parts(facts: RowFacts, split: Split, seed: int, fold: int) -> np.ndar
     if len(rest):
         draws = np.random.default_rng([seed, fold + 1]).random(groups.max() + 1)[groups]
         place = _places(groups[rest], facts.targets[rest], draws[rest])
-        parts[rest[place < split.validation_share]] = VALIDATION
+        _deal_held_out(parts, rest[place < split.validation_share], facts.targets, groups, draws)
     return parts
 
 
+def _in_time(facts: RowFacts, groups: np.ndarray, split: Split) -> np.ndarray:
+    """Training rows come first and test rows last: in the whole table, or within each label."""
+    assert facts.times is not None
+    strata = facts.labels if split.method == "time_per_label" else np.zeros_like(facts.labels)
+    # A group is as late as its last row, so that no training row is later than a held-out one.
+    latest = np.full(groups.max() + 1, -np.inf)
+    np.maximum.at(latest, groups, facts.times)
+    place = _places(groups, strata, latest[groups], tied=True)
+    test_from = 1 - split.test_share
+    held_out = (place >= test_from * (1 - split.validation_share)) & (place < test_from)
+    parts = np.where(place >= test_from, TEST, TRAINING).astype(np.int8)
+    draws = np.random.default_rng(0).random(groups.max() + 1)[groups]
+    _deal_held_out(parts, np.flatnonzero(held_out), facts.targets, groups, draws)
+    return parts
+
+
+def _deal_held_out(
+    parts: np.ndarray, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray, draws: np.ndarray
+) -> None:
+    """Half of each class's held-out rows go to tuning. An odd one goes to validation."""
+    if len(rows):
+        is_tuning = _places(groups[rows], targets[rows], draws[rows]) < 0.5
+        parts[rows] = np.where(is_tuning, TUNING, VALIDATION)
+
+
 def thin(parts: np.ndarray, members: np.ndarray, keep: int, seed: int) -> None:
-    """Leave one class `keep` training rows, and validation rows in proportion. Test rows all stay."""
+    """Leave one class `keep` training rows, and held-out rows in proportion. Test rows all stay."""
     random = np.random.default_rng(seed)
     share = keep / max(1, (members & (parts == TRAINING)).sum())
-    for part in (TRAINING, VALIDATION):
+    for part in (TRAINING, VALIDATION, TUNING):
         rows = random.permutation(np.flatnonzero(members & (parts == part)))
         parts[rows[max(1, round(share * len(rows))) :]] = THINNED
 

@@ -57,16 +57,60 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def macro_f1_interval(confusion: np.ndarray, draws: int = 1_000) -> tuple[float, float, float]:
-    """The score and its bootstrap interval, with each class's test rows drawn again."""
-    support = confusion.sum(axis=1)
-    shares = confusion / np.maximum(support, 1)[:, None]
+    """The score and its bootstrap interval, with each class's test rows drawn again.
+
+    The counts may be means over seeds, and so fractions.
+    """
+    totals = confusion.sum(axis=1)
+    shares = confusion / np.where(totals > 0, totals, 1)[:, None]
+    support = np.ceil(totals - 1e-9).astype(int)
     random, present = np.random.default_rng(0), (support + confusion.sum(axis=0)) > 0
 
     def score(matrix: np.ndarray) -> float:
-        return float(
-            (2 * np.diag(matrix) / np.maximum(support + matrix.sum(axis=0), 1))[present].mean()
-        )
+        sizes = matrix.sum(axis=1) + matrix.sum(axis=0)
+        return float((2 * np.diag(matrix) / np.maximum(sizes, 1e-9))[present].mean())
 
     scores = [score(random.multinomial(support, shares)) for _ in range(draws)]
     low, high = np.quantile(scores, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     return score(confusion), float(low), float(high)
+
+
+def macro_f1_test(
+    truth: np.ndarray, first: np.ndarray, second: np.ndarray, draws: int = 4_000
+) -> Test:
+    """A paired permutation test on the rows. The statistic is the gap in macro-F1.
+
+    If two models are alike, their answers for a row might as well be swapped. Rows with the same
+    truth and answers are swapped in one draw, so the time does not grow with the rows.
+    """
+    classes = int(max(truth.max(), first.max(), second.max())) + 1
+    cells = (truth.astype(np.int64) * classes + first) * classes + second
+    cells, rows = np.unique(cells, return_counts=True)
+    kinds = np.unravel_index(cells, (classes,) * 3)
+    true, *answers = (np.eye(classes)[kind] for kind in kinds)
+    support = rows @ true
+
+    def scores(kept: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        hits = kept @ (own * true) + (rows - kept) @ (other * true)
+        size = support + kept @ own + (rows - kept) @ other
+        return (2 * hits / np.maximum(size, 1)).sum(axis=-1) / (size > 0).sum(axis=-1)
+
+    def gaps(kept: np.ndarray) -> np.ndarray:
+        return scores(kept, *answers) - scores(kept, *answers[::-1])
+
+    gap = float(gaps(rows))
+    by_chance = gaps(np.random.default_rng(0).binomial(rows, 0.5, (draws, len(rows))))
+    return Test(gap, float((1 + (np.abs(by_chance) >= abs(gap) - 1e-12).sum()) / (1 + draws)))
+
+
+def beats_guessing(confusion: np.ndarray) -> bool:
+    """Whether the mean recall over classes is clearly above what any guess gets: one in their number.
+
+    It must close a fifth of the gap to a perfect score, and by more than the best of many guessing
+    models would by luck.
+    """
+    support = confusion.sum(axis=1)
+    recalls, rows = np.diag(confusion)[support > 0] / support[support > 0], support[support > 0]
+    chance = 1 / len(rows)
+    error = np.sqrt((chance * (1 - chance) / rows).sum()) / len(rows)
+    return bool(recalls.mean() - chance > max(0.2 * (1 - chance), 2.5 * error))

@@ -23,13 +23,13 @@ class Predictor(Protocol):
 
 @dataclass(frozen=True)
 class Training:
-    """All that a learner may see. Test rows are not here."""
+    """All that a learner may see. Validation and test rows are not here."""
 
     values: np.ndarray
     targets: np.ndarray
     class_weights: np.ndarray | None
-    validation_values: np.ndarray
-    validation_targets: np.ndarray
+    tuning_values: np.ndarray
+    tuning_targets: np.ndarray
     class_count: int  # A class may have no training row.
     seed: int
     threads: int

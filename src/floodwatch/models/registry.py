@@ -13,7 +13,7 @@ class ModelEntry:
     learner: str
     pipeline: str
     takes_missing: bool = False  # It needs no imputation.
-    validates: bool = False  # It stops early or chooses, on validation rows.
+    validates: bool = False  # It stops early or chooses, on tuning rows.
     on_gpu: bool = False  # Where there is one.
     code: str = ""  # A fingerprint of the user's own model.
     # For sharing out cores: whether one training keeps several busy, and about how many rows it

@@ -1,6 +1,7 @@
 """Train any registered model on rows in the table's units."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,13 @@ from threadpoolctl import threadpool_limits
 from floodwatch.config.plugins import load
 from floodwatch.features.encoding import fit_encoder
 from floodwatch.features.rows import Rows
+from floodwatch.features.sampling import stratified_sample
 from floodwatch.models.interface import Training
 from floodwatch.models.model import Model
 from floodwatch.models.registry import ModelEntry
+
+_WARM_UP_ROWS = 64
+_warmed_up: set[tuple[str, ...]] = set()
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Recipe:
 def train_model(
     recipe: Recipe,
     training: Rows,
-    validation: Rows,
+    tuning: Rows,
     classes: tuple[str, ...],
     *,
     made: Rows | None = None,
@@ -54,8 +59,8 @@ def train_model(
             encoder.transform(values),
             targets,
             class_weights,
-            encoder.transform(validation.values),
-            validation.targets,
+            encoder.transform(tuning.values),
+            tuning.targets,
             len(classes),
             recipe.seed,
             threads,
@@ -65,3 +70,19 @@ def train_model(
         )
         learned = learn(seen, recipe.settings)
     return Model(training.columns, classes, encoder, learned.predictor), learned.details
+
+
+def warm_up(recipe: Recipe, training: Rows, classes: tuple[str, ...], device: str) -> None:
+    """Pay what a process pays once, so that the first model that it meters is not charged for it.
+
+    PyTorch imports and sets up much of itself on first use, so a network is trained for one epoch
+    on a few rows.
+    """
+    load(recipe.entry.learner)
+    kind = recipe.entry.learner, getattr(recipe.settings, "path", ""), device
+    if recipe.entry.on_gpu and kind not in _warmed_up:
+        few = training.take(stratified_sample(training.targets, _WARM_UP_ROWS, seed=0))
+        brief = replace(recipe, settings=replace(recipe.settings, epochs=1))
+        with suppress(ArithmeticError):  # Whether it diverges is for the real training to show.
+            train_model(brief, few, few, classes, device=device)
+        _warmed_up.add(kind)

@@ -1,8 +1,12 @@
 """Kedro's configuration in layers: the packaged defaults, and a study's overrides on top."""
 
+import atexit
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
+import fsspec
 from kedro.config import OmegaConfigLoader
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
@@ -23,6 +27,9 @@ class LayeredConfigLoader(OmegaConfigLoader):
     """
 
     def __init__(self, conf_source: str, **options: Any) -> None:
+        # The layers are read through one filesystem, so an archive or a URL is copied to this one.
+        if "://" in str(conf_source) or Path(conf_source).is_file():
+            conf_source = _local_copy(str(conf_source))
         # The packaged layers usually lie under a hidden folder, .venv.
         super().__init__(conf_source, ignore_hidden=False, **options)
 
@@ -69,3 +76,24 @@ class LayeredConfigLoader(OmegaConfigLoader):
         return list(
             dict.fromkeys(root / name for name in names for root in roots if (root / name).is_dir())
         )
+
+
+def _local_copy(source: str) -> str:
+    folder = tempfile.mkdtemp(prefix="floodwatch-conf-")  # Only its owner can read the keys in it.
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    url = (
+        source if "://" in source else f"{'zip' if source.endswith('.zip') else 'tar'}://::{source}"
+    )
+    try:
+        filesystem, root = fsspec.url_to_fs(url, skip_instance_cache=True)
+        for path in filesystem.find(root):
+            relative = Path(path.removeprefix(root).lstrip("/"))
+            if ".." not in relative.parts:
+                Path(folder, relative).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, relative).write_bytes(filesystem.cat_file(path))
+    except Exception as error:  # Each format's and each store's library has errors of its own.
+        raise UserError(f"--conf-source: {source} cannot be read: {error}") from None
+    # `kedro package` puts the environments inside a folder, conf.
+    top = [path for path in Path(folder).iterdir() if path.name != "__MACOSX"]
+    is_wrapped = len(top) == 1 and not any(top[0].glob("*.y*ml"))
+    return str(top[0]) if is_wrapped else folder

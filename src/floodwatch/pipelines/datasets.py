@@ -1,24 +1,27 @@
-"""The catalog's datasets: the store, manifests of its artifacts, and the plain output files."""
+"""The catalog's datasets: the store, manifests of its artifacts, and single output files."""
 
 import io
 import json
+import logging
 import time
-from collections.abc import Mapping
-from contextlib import suppress
 from glob import escape
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NewType
 
 import pandas as pd
 from kedro.io import AbstractDataset, AbstractVersionedDataset, Version
-from kedro_datasets._typing import PlotlyPreview, TablePreview
 
 from floodwatch.errors import UserError, check_format, without_secrets
 from floodwatch.reporting.blocks import Figure
 from floodwatch.reporting.spreadsheets import to_csv
-from floodwatch.storage.files import Credentials, open_url, to_json, write_whole
+from floodwatch.storage.files import Credentials, is_there, open_url, to_json, write_whole
 from floodwatch.storage.store import Artifact, Store
 
+log = logging.getLogger(__name__)
+
+# Kedro-Viz knows a preview's kind by the name of its type.
+TablePreview = NewType("TablePreview", dict)
+PlotlyPreview = NewType("PlotlyPreview", dict)
 _MANIFEST_FORMAT, _PREVIEWED = 1, 30
 
 
@@ -42,7 +45,8 @@ class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
     """A versioned list of artifacts, which loads as lazy handles.
 
     It loads the pinned version, else this run's own, else the latest, so that a slow run never
-    reports a concurrent one's data. An `optional` one that was never saved is empty.
+    reports a concurrent one's data. An `optional` one that was never saved is empty. One that
+    lists a whole `shelf` of the store is read from there if it is damaged.
     """
 
     def __init__(
@@ -50,12 +54,13 @@ class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
         filepath: str,
         store: dict[str, Any],
         optional: bool = False,
+        shelf: str | None = None,
         version: Version | None = None,
         metadata: Any = None,
     ) -> None:
         self._store = StoreDataset(**store).load()
         self._filesystem, path = open_url(filepath, self._store.credentials)
-        self._optional, self.metadata = optional, metadata
+        self._optional, self._shelf, self.metadata = optional, shelf, metadata
         self._own_version: str | None = None
         super().__init__(PurePosixPath(path), version, self._filesystem.exists, self._find_versions)
 
@@ -84,11 +89,27 @@ class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
 
     def read(self, version: str) -> dict[str, Any]:
         path = str(self._get_versioned_path(version))
-        if not self._filesystem.exists(path):
+        if not is_there(self._filesystem, path):
             raise UserError(f"--load-versions: {path} does not exist.")
-        manifest = json.loads(self._filesystem.cat_file(path))
-        check_format(path, manifest["format"], _MANIFEST_FORMAT)
+        try:
+            manifest = json.loads(self._filesystem.cat_file(path))
+            check_format(path, manifest["format"], _MANIFEST_FORMAT)
+        except (ValueError, LookupError, TypeError):
+            return self._in_place_of(version)
         return manifest
+
+    def _in_place_of(self, damaged: str) -> dict[str, Any]:
+        if self._shelf:
+            return {
+                "saved": 0,
+                "artifacts": [each.name for each in self._store.shelved(self._shelf)],
+            }
+        log.warning(
+            "%s is damaged, and was passed over. The pipeline that wrote it writes it again.",
+            self._get_versioned_path(damaged),
+        )
+        earlier = [version for version in self.versions() if version < damaged]
+        return self.read(earlier[-1]) if earlier else {"saved": 0, "artifacts": []}
 
     def save(self, data: list[Artifact]) -> None:
         version = str(self.resolve_save_version())
@@ -113,59 +134,10 @@ class ManifestDataset(AbstractVersionedDataset[list[Artifact], list[Artifact]]):
         return _table_preview(pd.DataFrame(rows))
 
     def _exists(self) -> bool:
-        return self._filesystem.exists(str(self._get_load_path()))
+        return is_there(self._filesystem, str(self._get_load_path()))
 
     def _describe(self) -> dict[str, Any]:
         return {"filepath": self._filepath, "version": self._version}
-
-
-class FilesDataset(AbstractDataset[Mapping[str, bytes], dict[str, bytes]]):
-    """Files in a folder, written together. Others that match `owns` are stale, and removed.
-
-    `marker` names the file that says that the folder is whole.
-    """
-
-    def __init__(
-        self,
-        path: str,
-        owns: list[str],
-        marker: str | None = None,
-        credentials: Credentials | None = None,
-        metadata: Any = None,
-    ) -> None:
-        self._filesystem, self.folder = open_url(path, credentials)
-        self._owns, self._marker, self.metadata = owns, marker, metadata
-        self.address = without_secrets(path)
-
-    def load(self) -> dict[str, bytes]:
-        return {
-            name: self._filesystem.cat_file(f"{self.folder}/{name}") for name in self._present()
-        }
-
-    def save(self, data: Mapping[str, bytes]) -> None:
-        if not data:
-            return
-        files = {f"{self.folder}/{name}": content for name, content in data.items()}
-        if not all(map(self._holds, files, files.values())):
-            write_whole(self._filesystem, files, self._marker and f"{self.folder}/{self._marker}")
-        for name in set(self._present()) - set(data):
-            with suppress(FileNotFoundError):  # Another run removed it first.
-                self._filesystem.rm_file(f"{self.folder}/{name}")
-
-    def _holds(self, path: str, content: bytes) -> bool:
-        return self._filesystem.isfile(path) and self._filesystem.cat_file(path) == content
-
-    def _present(self) -> list[str]:
-        found = (
-            self._filesystem.glob(f"{escape(self.folder)}/{pattern}") for pattern in self._owns
-        )
-        return [path.removeprefix(f"{self.folder}/") for paths in found for path in paths]
-
-    def _exists(self) -> bool:
-        return bool(self._present())
-
-    def _describe(self) -> dict[str, Any]:
-        return {"path": self.folder, "owns": self._owns}
 
 
 class _FileDataset(AbstractDataset[Any, Any]):
@@ -184,7 +156,7 @@ class _FileDataset(AbstractDataset[Any, Any]):
         write_whole(self._filesystem, {self._filepath: content})
 
     def _exists(self) -> bool:
-        return self._filesystem.exists(self._filepath)
+        return is_there(self._filesystem, self._filepath)
 
     def _describe(self) -> dict[str, Any]:
         return {"filepath": self._filepath}

@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +15,13 @@ from kedro.pipeline import Pipeline
 from floodwatch.config.validation import validate_settings
 from floodwatch.energy.calibration_file import load_calibration
 from floodwatch.errors import UserError
+from floodwatch.pipelines.real_results import refuse_to_replace_real_results
 from floodwatch.steps.forecast import forecast
 from floodwatch.steps.matching import choice_of, has_failed
-from floodwatch.steps.running import working_in
+from floodwatch.steps.running import without_earlier_models, working_in
 from floodwatch.steps.work import (
-    MODEL_PIPELINES,
-    TRAINING_PIPELINES,
-    choose_work,
     with_splits_for_captures,
+    work_of_run,
 )
 from floodwatch.storage.files import is_storage_error, storage_error
 from floodwatch.storage.leases import Lease
@@ -36,7 +34,7 @@ class TrialsFailedError(click.ClickException):
 
 
 class StudyHooks:
-    _trains = _must_export = False
+    _trains = _must_export = _only_exports = _exported = False
 
     def __init__(self) -> None:
         self._held = ExitStack()  # What the run under way must give up when it ends.
@@ -56,20 +54,12 @@ class StudyHooks:
         settings = validate_settings(catalog.load("parameters"))
         load_calibration(settings.energy)
         named = set(run_params["pipeline_names"] or ["__default__"])
-        pipelines = [name for name in TRAINING_PIPELINES if name in named]
-        # It checks the names before any file is looked at.
-        choose_work(settings, pipelines or TRAINING_PIPELINES)
+        work_of_run(settings, named)  # It checks the names before any file is looked at.
+        refuse_to_replace_real_results(settings, catalog)
         store = catalog.load("store")
         settings = with_splits_for_captures(settings, store.credentials)
-        work = choose_work(settings, pipelines or TRAINING_PIPELINES)
-        if named <= {"report", "export"}:
-            # These use the trials that the study has, but `export` trains a model that it is named.
-            wanted = settings.models or list(filter(None, [settings.export.model]))
-            work = (
-                choose_work(replace(settings, models=wanted), MODEL_PIPELINES)
-                if wanted and "export" in named
-                else []
-            )
+        work = work_of_run(settings, named)
+        self._only_exports, self._exported = named <= {"report", "export"}, False
         self._trains = bool(work) and not named <= {"ingest", "preprocess"}
         self._must_export = "export" in named
         for name, value in (("settings", settings), ("work", work)):
@@ -96,10 +86,13 @@ class StudyHooks:
             # Two runs take turns from here, or the results could be of one and the page of the other.
             lease = Lease(catalog.load("store"), "publishing").take(after=["publishing"])
             self._held.callback(lease.release)
-        if self._must_export and outputs.get("detector") == {}:
-            raise UserError(
-                "There is nothing to export. Train first, or name a model, as in models=bagdt."
+        if "detector" in outputs:
+            self._exported = bool(outputs["detector"])
+        if "tables" in outputs and self._only_exports:
+            work = without_earlier_models(
+                catalog.load("work"), outputs["tables"], catalog.load("settings")
             )
+            catalog["work"] = MemoryDataset(work, copy_mode="assign")
         if "tables" in outputs and self._trains:
             expected = forecast(outputs["tables"], catalog.load("settings"), catalog.load("work"))
             if expected.seconds > _LONG_RUN_SECONDS:
@@ -108,10 +101,22 @@ class StudyHooks:
     @hook_impl
     def after_pipeline_run(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
         self._held.close()
-        if "report" not in pipeline.all_outputs():
-            return
-        if "detector" in pipeline.all_outputs() and catalog.exists("detector"):
-            click.echo(f"\nDetector: {catalog['detector'].address}", nl=False)  # type: ignore[attr-defined]
+        if "report" in pipeline.all_outputs():
+            self._announce(pipeline, catalog)
+        if self._must_export and "detector" in pipeline.all_outputs() and not self._exported:
+            raise UserError(
+                "Nothing was exported. Train first, as with models=bagdt, or name a model that is "
+                "not recommended with export.model."
+            )
+
+    def _announce(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
+        detector: Any = catalog["detector"]
+        if self._exported:
+            click.echo(f"\nDetector: {detector.address}", nl=False)
+        elif "detector" in pipeline.all_outputs() and detector.exists():
+            click.echo(
+                f"\nThis run exported nothing. {detector.address} is from an earlier run.", nl=False
+            )
         click.echo(f"\nReport: {catalog['report'].address}/report.html")  # type: ignore[attr-defined]
         work = catalog.load("work")
         failed = [

@@ -1,11 +1,12 @@
 """Compare two configurations on the folds that both have finished."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
 
-from floodwatch.evaluation.statistics import Test, mcnemar_test, paired_t_test
-from floodwatch.steps.trials import HITS_FILE
+from floodwatch.evaluation.statistics import Test, macro_f1_test, mcnemar_test, paired_t_test
+from floodwatch.steps.trials import HITS_FILE, PREDICTIONS_FILE
 from floodwatch.storage.store import Artifact
 
 
@@ -21,20 +22,16 @@ class Comparison:
 def compare(
     first: list[Artifact], second: list[Artifact], part: str = "test", score: str = "macro_f1"
 ) -> Comparison | None:
-    others = {_place(trial): trial for trial in second}
-    pairs = [(trial, others[_place(trial)]) for trial in first if _place(trial) in others]
-    if not pairs:
+    if not (pairs := _paired(first, second)):
         return None
     scores = [
         [trial.record[part]["summary"][score] for trial in side]
         for side in zip(*pairs, strict=True)
     ]
     rows = pairs[0][0].record["rows"]
-    # Another seed tests the same rows again, and McNemar's test needs each row once.
-    once = [pair for pair in pairs if _place(pair[0])[0] == _place(pairs[0][0])[0]]
     right = [
         np.concatenate([is_right(trial, part) for trial in side])
-        for side in zip(*once, strict=True)
+        for side in zip(*_of_one_seed(pairs), strict=True)
     ]
     return Comparison(
         float(np.mean(scores[0]) - np.mean(scores[1])),
@@ -49,5 +46,34 @@ def is_right(trial: Artifact, part: str) -> np.ndarray:
     return trial.arrays(HITS_FILE)[part]
 
 
-def _place(trial: Artifact) -> tuple[object, ...]:
-    return tuple(trial.record["about"][key] for key in ("seed", "fold", "split"))
+def compare_row_by_row(first: list[Artifact], second: list[Artifact]) -> Test:
+    """A test of their gap in macro-F1 on test rows, for when there are too few folds to pair."""
+    sides = [
+        [trial.arrays(PREDICTIONS_FILE) for trial in side]
+        for side in zip(*_of_one_seed(_paired(first, second)), strict=True)
+    ]
+    truth = np.concatenate([stored["test_truth"] for stored in sides[0]])
+    answers = [np.concatenate([stored["test"].argmax(axis=1) for stored in side]) for side in sides]
+    return macro_f1_test(truth, answers[0], answers[1])
+
+
+def share_folds(first: list[Artifact], second: list[Artifact]) -> bool:
+    return bool(_paired(first, second))
+
+
+def _paired(first: list[Artifact], second: list[Artifact]) -> list[tuple[Artifact, Artifact]]:
+    others = {_rows_of(trial): trial for trial in second}
+    return [(trial, others[_rows_of(trial)]) for trial in first if _rows_of(trial) in others]
+
+
+def _of_one_seed(pairs: list[tuple[Artifact, Artifact]]) -> list[tuple[Artifact, Artifact]]:
+    """Another seed tests the same rows again, and a test over rows needs each of them once."""
+    seed = pairs[0][0].record["about"]["seed"]
+    return [pair for pair in pairs if pair[0].record["about"]["seed"] == seed]
+
+
+def _rows_of(trial: Artifact) -> str:
+    """Equal for trials that had the same rows in the same parts, whichever version made them."""
+    fold = trial.linked("selection").linked("audit").linked("fold")
+    contents = [each.record.get("checksums", each.name) for each in (fold, trial.linked("table"))]
+    return json.dumps([fold.record["about"]["seed"], contents], sort_keys=True)

@@ -1,12 +1,15 @@
 """Everything that a report is made from."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from floodwatch.config.schema import Settings
 from floodwatch.energy.pricing import Cost, Tariff
 from floodwatch.energy.recorder import Reading
-from floodwatch.steps.matching import has_failed
+from floodwatch.reporting.summaries import audit_summary
+from floodwatch.steps.matching import Match, has_failed, match_trials
 from floodwatch.steps.timings import tariff_of
 from floodwatch.storage.store import Artifact, Record
 
@@ -18,6 +21,12 @@ def about(trials: list[Artifact]) -> dict[str, str]:
     return trials[0].record["about"]
 
 
+def _subject(table_or_trial: Artifact) -> tuple[str, str]:
+    """A trial of an earlier version has a table of its own, and is shown with today's."""
+    about = table_or_trial.record["about"]
+    return about["dataset"], about["task"]
+
+
 @dataclass(frozen=True)
 class Findings:
     settings: Settings
@@ -26,10 +35,11 @@ class Findings:
     trials: list[Artifact]  # Those that match the settings, failed ones included.
     other_trials: list[Artifact]
     timings: list[Artifact]
-    challenges: list[Artifact]
-    curves: list[Artifact]
-    qualities: list[Artifact]
-    generators: list[Artifact]
+    challenges: Sequence[Artifact] = ()
+    controls: Sequence[Artifact] = ()
+    curves: Sequence[Artifact] = ()
+    qualities: Sequence[Artifact] = ()
+    generators: Sequence[Artifact] = ()
 
     @property
     def datasets(self) -> list[Artifact]:
@@ -43,16 +53,72 @@ class Findings:
         """The table's finished trials, by model, selector and balancer."""
         groups: dict[str, list[Artifact]] = {}
         for trial in self.finished:
-            if trial.record["table"] == table.name:
+            if _subject(trial) == _subject(table):
                 groups.setdefault(self.name_of(trial), []).append(trial)
         return groups
 
     def name_of(self, trial: Artifact) -> str:
         """Such as `bagdt + pso + smote`. The selector `all` and the balancer `none` go unsaid."""
+        name = self.plain_name(trial)
+        age = self._versions[_subject(trial), name].index(self._version_of(trial))
+        return name + ("" if age == 0 else " (earlier)" if age == 1 else f" (earlier, {age})")
+
+    def plain_name(self, trial: Artifact) -> str:
         own = trial.record["about"]
         parts = (own["model"], own["selector"], own["balancer"])
         name = " + ".join(part for part in parts if part not in ("all", "none"))
         return f"{name} ({own['split']})" if self._splits > {own["split"]} != {"folds"} else name
+
+    def _version_of(self, trial: Artifact) -> tuple[bool, str, str]:
+        table = trial.linked("table")
+        return self.is_current(trial), table.record["created"], table.name
+
+    @cached_property
+    def _versions(self) -> dict[tuple[object, str], list[tuple[bool, str, str]]]:
+        """Of each configuration, the latest first. Trials of two versions are never averaged."""
+        versions = defaultdict(set)
+        for trial in self.trials:
+            versions[_subject(trial), self.plain_name(trial)].add(self._version_of(trial))
+        return {key: sorted(found, reverse=True) for key, found in versions.items()}
+
+    @cached_property
+    def matches(self) -> dict[Artifact, Match]:
+        found = match_trials([*self.trials, *self.other_trials], self.tables, self.settings)
+        known = {match.trial: match for match in found}
+        return {trial: known.get(trial, Match(trial, None, [({}, trial)])) for trial in self.trials}
+
+    @cached_property
+    def with_other_leak_setting(self) -> dict[Artifact, Match]:
+        """The finished trials that differ from those shown in `features.keep_leaks` alone."""
+        found = match_trials(self.other_trials, self.tables, self.settings, other_leak_setting=True)
+        return {match.trial: match for match in found if not has_failed(match.trial)}
+
+    def is_current(self, trial: Artifact) -> bool:
+        """Whether today's code, libraries and device made it."""
+        return self.matches[trial].step is not None
+
+    def leaks_used(self, trial: Artifact) -> list[str]:
+        """The columns that it was trained on, and that today's audit excludes in every fold."""
+        excluded = self.audit_of(trial)["excluded"]
+        return [name for name in trial.linked("selection").record["columns"] if name in excluded]
+
+    def exported_trial(self, trials: list[Artifact]) -> Artifact:
+        """Of a configuration: the first that uses no column which another fold took for a leak."""
+        disputed = self.audit_of(trials[0])["excluded_in_some_folds"].keys()
+        clean = (
+            each
+            for each in trials
+            if not disputed & set(each.linked("selection").record["columns"])
+        )
+        return next(clean, trials[0])
+
+    def audit_of(self, table_or_trial: Artifact) -> Record:
+        """What today's audits found, for its dataset and task."""
+        return self._audit_summaries[_subject(table_or_trial)]
+
+    @cached_property
+    def _audit_summaries(self) -> dict[tuple[str, str], Record]:
+        return {_subject(table): audit_summary(self.audits_of(table)) for table in self.tables}
 
     @cached_property
     def _splits(self) -> set[str]:
@@ -65,8 +131,9 @@ class Findings:
         return self._by_trial[0].get(trial.name)
 
     def challenges_of(self, trial: Artifact) -> Record:
-        """What all its harder tests recorded."""
-        own = (each.record for each in self.challenges if each.record["trial"] == trial.name)
+        """What all its harder tests and controls recorded."""
+        tests = (*self.challenges, *self.controls)
+        own = (each.record for each in tests if each.record["trial"] == trial.name)
         return {key: value for record in own for key, value in record.items()}
 
     def curve_of(self, trial: Artifact) -> Artifact | None:

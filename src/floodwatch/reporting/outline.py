@@ -10,16 +10,18 @@ import pandas as pd
 from floodwatch.energy.machine import machine_name
 from floodwatch.reporting.blocks import Block, Section, Table, Text, section
 from floodwatch.reporting.findings import Findings
+from floodwatch.reporting.headline import recommendation_text
 from floodwatch.reporting.publication import repeat_commands, settings_text
 from floodwatch.reporting.recommendation import Recommendation, recommend
 from floodwatch.reporting.sections import models, training
 from floodwatch.reporting.sections.augmentation import augmentation_section, pooled_recall
 from floodwatch.reporting.sections.challenges import challenge_section
 from floodwatch.reporting.sections.data import cautions, data_section, leak_section
-from floodwatch.reporting.sections.decision import recommendation_text, tradeoff_section
+from floodwatch.reporting.sections.decision import tradeoff_section
 from floodwatch.reporting.sections.energy import energy_section, power_figure
 from floodwatch.reporting.sections.published import published_table
 from floodwatch.reporting.sections.selection import selection_section
+from floodwatch.steps.matching import has_failed
 from floodwatch.storage.store import Artifact
 
 _LIBRARIES = (
@@ -113,7 +115,7 @@ def _task_section(outcome: Outcome, findings: Findings) -> Section | None:
             section("Significance tests", models.significance_table(compared), folded=True),
         ),
         tradeoff_section(outcome.advice),
-        section("Classes", models.class_figure(table, groups), *models.curve_figures(groups)),
+        section("Classes", models.class_figure(groups), *models.curve_figures(groups)),
         augmentation_section(table, findings),
         challenge_section(groups, findings),
         selection_section(groups),
@@ -124,12 +126,13 @@ def _task_section(outcome: Outcome, findings: Findings) -> Section | None:
 
 
 def _provenance(findings: Findings) -> Section | None:
-    others, commands = len(findings.other_trials), repeat_commands(findings)
+    others = sum(not has_failed(trial) for trial in findings.other_trials)
+    commands = repeat_commands(findings)
     versions = [[name, version(name)] for name in _LIBRARIES]
     machine = [["Python", platform.python_version()], ["Machine", machine_name()]]
     hidden = (
         f"The study also holds {others:,} trials that are not shown: they lost a search, or are of "
-        "other data, settings or code."
+        "other data or settings, or a newer trial has replaced them."
     )
     return section(
         "How this was run",

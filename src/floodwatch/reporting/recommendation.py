@@ -5,11 +5,16 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from floodwatch.config.schema import Recommend
-from floodwatch.evaluation.statistics import SIGNIFICANCE, holm
+from floodwatch.errors import name_some
+from floodwatch.evaluation.statistics import SIGNIFICANCE, beats_guessing, holm
 from floodwatch.reporting.comparisons import compare
-from floodwatch.reporting.findings import Findings
+from floodwatch.reporting.findings import Findings, Groups
+from floodwatch.reporting.pooling import classes_of, confusion_per_seed, mean_score
+from floodwatch.reporting.results import exported_bytes
+from floodwatch.steps.work import entry_of
 from floodwatch.storage.store import Artifact
 
+_MOST_FALSE_ALARMS = 0.5
 _SAME_COST = 1.25  # Timings wander, so costs within this factor count as equal.
 # Each limit's setting, and the column of the results that it holds to.
 LIMITS = {
@@ -32,9 +37,13 @@ class Recommendation:
     leader: str | None = None  # The best that fits the limits.
     runner_up: str | None = None
     cost: str = ""  # What "cheaper" went by.
-    broken: dict[str, list[str]] = field(
-        default_factory=dict
-    )  # Candidate to the limits that it breaks.
+    broken: dict[str, list[str]] = field(default_factory=dict)  # The limits that each one breaks.
+    unfit: dict[str, str] = field(default_factory=dict)  # Why one is no use, whatever the limits.
+
+    @property
+    def featured(self) -> str:
+        """The candidate that the report speaks of first."""
+        return self.chosen or str(self.figures.index[0])
 
 
 def recommend(table: Artifact, findings: Findings, results: pd.DataFrame) -> Recommendation | None:
@@ -42,36 +51,85 @@ def recommend(table: Artifact, findings: Findings, results: pd.DataFrame) -> Rec
     finished = results[results["status"] == "finished"]
     if finished.empty:
         return None
-    # Only scores on the same rows compare, and cross-validation is the surer where there are two kinds.
-    split = "folds" if (finished["split"] == "folds").any() else finished["split"].iloc[0]
-    figures = _figures(finished[finished["split"] == split])
-    broken = {
-        str(name): _broken_limits(own, findings.settings.recommend)
-        for name, own in figures.iterrows()
-    }
-    fitting = [name for name, limits in broken.items() if not limits]
+    groups, limits = findings.configurations(table), findings.settings.recommend
+    figures = _figures(_candidates(finished, groups, table, findings))
+    broken = {str(name): _broken_limits(own, limits) for name, own in figures.iterrows()}
+    faults = {name: fault_of(groups[name], table, findings) for name in broken}
+    unfit = {name: fault for name, fault in faults.items() if fault}
+    fitting = [name for name in broken if not broken[name] and name not in unfit]
     if not fitting or table.record["about"]["leaks_kept"]:
-        return Recommendation(figures, broken=broken)
-    groups, leader = findings.configurations(table), fitting[0]
-    equals = [leader, *_as_good(leader, fitting[1:], groups, findings.settings.recommend.tolerance)]
-    cost = _comparable_cost(figures.loc[equals], findings.settings.recommend.cheapest_in)
+        return Recommendation(figures, broken=broken, unfit=unfit)
+    leader = fitting[0]
+    equals = [leader, *_as_good(leader, fitting[1:], groups, limits.tolerance)]
+    cost = _comparable_cost(figures.loc[equals], limits.cheapest_in)
     costs = figures.loc[equals, COSTS[cost]]
     chosen = (costs <= _SAME_COST * costs.min()).idxmax()  # The best of the cheapest.
     runner_up = next((name for name in fitting if name != chosen), None)
-    return Recommendation(figures, chosen, leader, runner_up, cost, broken)
+    return Recommendation(figures, chosen, leader, runner_up, cost, broken, unfit)
+
+
+def fault_of(trials: list[Artifact], table: Artifact, findings: Findings) -> str | None:
+    """Why nobody should deploy this configuration, if there is a reason."""
+    if leaks := {name: None for trial in trials for name in findings.leaks_used(trial)}:
+        return f"was trained on {name_some(leaks)}, which today's audit excludes"
+    if classes_of(trials) != list(table.record["classes"]):
+        return "was trained on other classes than the data has today"
+    faults = []
+    if not beats_guessing(confusion_per_seed(trials, "validation")):
+        faults.append("is not clearly better than guessing")
+    alarms = mean_score(trials, "false_positive_rate", "validation") or 0
+    # A limit of the user's own says what they can bear.
+    if alarms > _MOST_FALSE_ALARMS and findings.settings.recommend.max_false_positive_rate is None:
+        faults.append("flags most benign rows")
+    return " and ".join(faults) or None
+
+
+def _candidates(
+    finished: pd.DataFrame, groups: Groups, table: Artifact, findings: Findings
+) -> pd.DataFrame:
+    """The trials whose validation scores compare with each other."""
+    names = finished["configuration"]
+    sound = names.map(
+        {name: not fault_of(groups[name], table, findings) for name in names.unique()}
+    )
+    untuned = names.map(
+        {
+            name: not _was_tuned_on_validation_rows(groups[name][0], findings)
+            for name in names.unique()
+        }
+    )
+    # Cross-validation is the surer where there are two kinds of split.
+    for preferred in (finished["leaks_used"].isna(), untuned, finished["split"] == "folds"):
+        if (preferred & sound)[finished.index].any():
+            finished = finished[preferred[finished.index]]
+    split = finished["split"][sound[finished.index].idxmax()]
+    return finished[finished["split"] == split]
+
+
+def _was_tuned_on_validation_rows(trial: Artifact, findings: Findings) -> bool:
+    """Version 0.1 had no tuning rows, so what it tuned looks better than it is."""
+    if "tuning" in trial.record:
+        return False
+    entry = entry_of(trial.record["about"]["model"], findings.settings)
+    return entry.validates or len(findings.matches[trial].variants) > 1
 
 
 def _figures(results: pd.DataFrame) -> pd.DataFrame:
-    """Means over the folds and seeds that most candidates have finished."""
+    """Each candidate's means. Scores are over the folds and seeds that most have finished."""
     places = results.groupby(["seed", "fold"])["configuration"].transform("nunique")
     shared = results[places == places.max()]
-    results = pd.concat([shared, results[~results["configuration"].isin(shared["configuration"])]])
+    compared = pd.concat([shared, results[~results["configuration"].isin(shared["configuration"])]])
+    scores = ["validation_macro_f1", "validation_false_positive_rate"]
+    costs = ["single_row_microseconds", "joules_per_million_rows"]
     by_name = results.groupby("configuration")
-    numeric = ["validation_macro_f1", *LIMITS.values()]
-    figures = results.astype(dict.fromkeys(numeric, float)).groupby("configuration")[numeric].mean()
-    figures["model_bytes"] = (
-        by_name["model_bytes"].max().astype(float)
-    )  # Whichever fold's is taken must fit.
+    figures = (
+        compared[scores]
+        .astype(float)
+        .groupby(compared["configuration"])
+        .mean()
+        .join(results[costs].astype(float).groupby(results["configuration"]).mean())
+    )
+    figures["model_bytes"] = pd.Series({name: exported_bytes(own) for name, own in by_name})
     figures["energy_source"] = by_name["predict_energy_source"].first()
     return figures.sort_values("validation_macro_f1", ascending=False, kind="stable")
 

@@ -18,7 +18,17 @@ _PHASE_COLUMNS = {"training": "fit"}
 
 
 def results_table(findings: Findings) -> pd.DataFrame:
-    table = pd.DataFrame([_row(trial, findings) for trial in findings.trials])
+    exported = {
+        findings.exported_trial(trials)
+        for table in findings.tables
+        for trials in findings.configurations(table).values()
+    }
+    table = pd.DataFrame(
+        [
+            _row(trial, findings) | {"is_the_one_to_export": trial in exported}
+            for trial in findings.trials
+        ]
+    )
     table = table.reindex(columns=list(dict.fromkeys([*LEADING_COLUMNS, *table.columns])))
     counts = [
         name for name in table.columns if name.endswith(("_bytes", "_count")) or name in _COUNTS
@@ -29,6 +39,7 @@ def results_table(findings: Findings) -> pd.DataFrame:
 _COUNTS = (
     "training_rows",
     "made_rows",
+    "tuning_rows",
     "validation_rows",
     "test_rows",
     "second_rows",
@@ -46,6 +57,8 @@ def _row(trial: Artifact, findings: Findings) -> dict[str, Any]:
         "configuration": findings.name_of(trial),
         "simulated": table.linked("dataset").record["simulated"],
         "status": "failed" if has_failed(trial) else "finished",
+        "earlier_version": not findings.is_current(trial),
+        "leaks_used": "+".join(findings.leaks_used(trial)) or None,
     }
     if has_failed(trial):
         return row | {"error": record["error"]}
@@ -113,4 +126,11 @@ def _challenges(record: Record) -> dict[str, float]:
     for test in filter(record.get, ("second", "rest")):
         for name in ("rows", "macro_f1", "accuracy", "false_positive_rate"):
             row[f"{test}_{name}"] = record[test][name]
+    for control in filter(record.get, ("without_columns", "random_split")):
+        row[f"{control}_macro_f1"] = record[control]["macro_f1"]
     return row
+
+
+def exported_bytes(results: pd.DataFrame) -> float:
+    """The size of a configuration: that of the model which an export of it would write."""
+    return float(results["model_bytes"][results["is_the_one_to_export"]].iloc[0])

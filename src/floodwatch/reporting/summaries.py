@@ -9,6 +9,7 @@ from floodwatch.reporting.spreadsheets import to_csv
 from floodwatch.storage.files import to_json
 from floodwatch.storage.store import Artifact, Record
 
+_CARRYING_GAP = 0.02
 _INGEST_KEYS = (
     *("dataset", "layout", "simulated", "rows_read", "rows_kept", "rows_dropped", "classes"),
     *("categories", "missing_cells", "files_skipped"),
@@ -52,15 +53,46 @@ def audit_files(audits: list[Artifact]) -> dict[str, bytes]:
 
 
 def audit_summary(audits: list[Artifact]) -> dict[str, Any]:
-    """What any of these folds found."""
+    """What these folds found. Each sees rows of its own, so they may differ on a column."""
     records = [audit.record for audit in audits]
-    return {
-        key: {name: why for record in reversed(records) for name, why in record[key].items()}
+    reasons, suspect = (
+        {name: why for record in reversed(records) for name, why in record[key].items()}
         for key in ("excluded", "suspect")
-    } | {
-        key: list(dict.fromkeys(name for record in records for name in record[key]))
+    )
+    disputed = {}
+    for name, why in reasons.items():
+        if used_in := [record["about"] for record in records if name in record["inputs"]]:
+            folds = [
+                {key: about[key] for key in ("task", "split", "seed", "fold")} for about in used_in
+            ]
+            disputed[name] = {"reason": why, "used_in": folds, "folds": len(records)}
+    doubtful, constant = (
+        list(dict.fromkeys(name for record in records for name in record[key]))
         for key in ("doubtful", "constant")
+    )
+    used = {name for record in records for name in record["inputs"]}
+    return {
+        "excluded": {name: why for name, why in reasons.items() if name not in disputed},
+        "excluded_in_some_folds": disputed,
+        "suspect": suspect | {name: _dispute(found) for name, found in disputed.items()},
+        "doubtful": [name for name in doubtful if name not in used],
+        "constant": [name for name in constant if name not in used],
     }
+
+
+def _dispute(found: dict[str, Any]) -> str:
+    excluding = found["folds"] - len(found["used_in"])
+    return (
+        f"{excluding} of {found['folds']} folds found that it {found['reason']}, and left it out; "
+        "the others used it"
+    )
+
+
+def columns_that_carry_the_score(audits: list[Artifact]) -> list[str]:
+    """The suspect columns, if one tree is clearly worse without them or the folds differ on one."""
+    audit, probe = audit_summary(audits), mean_probe(audits)
+    matters = probe.get("inputs", 0) - probe.get("without_suspects", 0) > _CARRYING_GAP
+    return list(audit["suspect"]) if matters or audit["excluded_in_some_folds"] else []
 
 
 def mean_probe(audits: list[Artifact]) -> dict[str, Any]:
@@ -68,7 +100,8 @@ def mean_probe(audits: list[Artifact]) -> dict[str, Any]:
     if not probes:
         return {}
     alone = pd.DataFrame([probe["each_leak_alone"] for probe in probes]).mean().to_dict()
-    means = pd.DataFrame(probes)[["without_leaks", "with_leaks"]].mean().to_dict()
+    scores = pd.DataFrame(probes).drop(columns="each_leak_alone").astype(float)
+    means = scores.mean().dropna().to_dict()
     return {str(name): value for name, value in means.items()} | {"each_leak_alone": alone}
 
 
@@ -77,6 +110,7 @@ def _task_summary(audits: list[Artifact]) -> dict[str, Any]:
     keys = ("rows", "rows_left_out", "classes", "classes_set_aside", "conflicting_rows")
     return {key: table[key] for key in (*keys, "accuracy_ceiling", "with_repeats", "notes")} | {
         "inputs": list(dict.fromkeys(name for audit in audits for name in audit.record["inputs"])),
+        "excluded": audit_summary(audits)["excluded"],
         "one_tree_macro_f1": mean_probe(audits),
     }
 

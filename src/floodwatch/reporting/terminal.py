@@ -11,7 +11,7 @@ from floodwatch.reporting.sections.augmentation import verdict_sentence
 from floodwatch.reporting.sections.data import cautions
 from floodwatch.reporting.sections.models import score_table
 
-_SHOWN = ("Model", "Macro-F1", "False alarms", "Accuracy", "Bytes", "Rows/s")
+_SHOWN = ("Model", "Macro-F1", "False alarms", "Accuracy", "Bytes", "Rows/s", "Note")
 _MOST_ROWS, _WIDTH = 12, 100
 
 
@@ -22,7 +22,7 @@ def terminal_summary(findings: Findings, outcomes: list[Outcome]) -> str:
         cells = [
             [cell.text if isinstance(cell, Cell) else cell for cell in row] for row in scores.rows
         ]
-        frame = pd.DataFrame(cells, columns=list(scores.header))[list(_SHOWN)].set_index("Model")
+        frame = pd.DataFrame(cells, columns=list(scores.header)).filter(_SHOWN).set_index("Model")
         shown = (
             frame.head(_MOST_ROWS).to_string(index_names=False, col_space=11) if len(frame) else ""
         )

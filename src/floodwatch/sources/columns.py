@@ -22,10 +22,12 @@ class Column:
     role: Role
     declared: bool = True  # By a layout or the user. The audit never excludes a declared feature.
     leak: str | None = None  # Why it gives the label away, if it is known to.
+    # An identifier made of numbers. It is stored, as it may give the order of a shuffled table.
+    numbered: bool = False
 
     @property
     def stored(self) -> bool:
-        return self.role not in (Role.LABEL, Role.IDENTIFIER)
+        return self.numbered or self.role not in (Role.LABEL, Role.IDENTIFIER)
 
     @property
     def is_text(self) -> bool:
@@ -59,7 +61,7 @@ class Labelling:
     any_label: bool = False  # The user named the column, so its labels need not be a layout's.
 
 
-def columns_of(shape: Shape, data: Data, inferred: Mapping[str, Role]) -> tuple[Column, ...]:
+def columns_of(shape: Shape, data: Data, inferred: Mapping[str, Column]) -> tuple[Column, ...]:
     """Every column, in the layout's order if there is one. `inferred` serves an own table."""
     layout = LAYOUTS[shape.layout] if shape.layout else None
     declared = {find_name(name, shape.names): Role(role) for name, role in data.roles.items()}
@@ -71,7 +73,7 @@ def columns_of(shape: Shape, data: Data, inferred: Mapping[str, Role]) -> tuple[
         if name in declared:
             return Column(name, declared[name])
         if layout is None:
-            return Column(name, inferred[name], declared=False)
+            return inferred[name]
         if name in known:
             return Column(name, known[name], leak=layout.leaks.get(name))
         return Column(name, Role.IDENTIFIER, False, f"is not a column of {layout.name}")

@@ -5,12 +5,11 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
-from uuid import uuid4
+from typing import IO
 
 import pyarrow as pa
 from fsspec import AbstractFileSystem
@@ -18,21 +17,36 @@ from fsspec.compression import compr
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.utils import infer_compression
 
-from floodwatch.errors import UserError, without_secrets
+from floodwatch.errors import UserError, name_some, without_secrets
 from floodwatch.sources.limits import UNPACK_ADVICE, unpacks_too_far
-from floodwatch.storage.files import CREDENTIALS_ADVICE, Credentials, open_url
-from floodwatch.traffic.capture.magic import HEAD_BYTES, is_capture
+from floodwatch.sources.workbooks import CalamineError, sheet_as_csv, sheet_names
+from floodwatch.storage.files import CREDENTIALS_ADVICE, Credentials, open_url, stamp_of
 
-_TABLE_SUFFIX = re.compile(r"(\.(csv|tsv|txt|parquet|pq|zip|gz|bz2|xz))+$", re.IGNORECASE)
-# What the filesystems call a file's time of change, or its version. Locally `created` is the ctime.
-_CHANGE_MARKS = ("mtime", "created", "etag", "lastmodified", "last_modified", "updated", "modify")
+_WORKBOOKS = "xlsx|xlsm|xlsb|xls|ods"
+_WORKBOOK_SUFFIX = re.compile(rf"\.({_WORKBOOKS})$", re.IGNORECASE)
+_TABLE_SUFFIX = re.compile(
+    rf"(\.(csv|tsv|txt|parquet|pq|zip|gz|bz2|xz|zst|lz4|{_WORKBOOKS}))+$", re.IGNORECASE
+)
+_UNREADABLE_SUFFIX = re.compile(
+    r"\.(7z|rar|tgz|tar(\.\w+)?|feather|arrow|orc|avro|arff|jsonl|ndjson|h5|hdf5|numbers)$",
+    re.IGNORECASE,
+)
+_ARROW_CODECS = {".zst": "zstd", ".lz4": "lz4"}  # fsspec has these only with further packages.
 _FETCHED_BYTES = 8 << 20
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+    CalamineError,
+)
 
 
 @dataclass(frozen=True)
 class SourceFile:
-    """One table file, or one member of a zip. It is known by its place and its stamp."""
+    """A table file, a member of a zip or a sheet. It is known by its place and its stamp."""
 
     filesystem: AbstractFileSystem = field(compare=False, repr=False)
     path: str = field(repr=False)
@@ -40,6 +54,7 @@ class SourceFile:
     size: int = field(compare=False)
     stamp: str  # It changes whenever the file does.
     member: str | None = None
+    sheet: str | None = None
 
     @property
     def location(self) -> PurePosixPath:
@@ -79,7 +94,11 @@ class SourceFile:
             if self.member:
                 archive = stack.enter_context(zipfile.ZipFile(stored))
                 stream = stack.enter_context(archive.open(self.member))
-            if codec := infer_compression(self.location.name):
+            if self.sheet is not None:
+                stream = sheet_as_csv(stream, self.sheet)
+            elif codec := _ARROW_CODECS.get(self.location.suffix.lower()):
+                stream = stack.enter_context(pa.CompressedInputStream(stream, codec))
+            elif codec := infer_compression(self.location.name):
                 stream = stack.enter_context(compr[codec](stream, mode="rb"))
             yield stream, stored
 
@@ -87,6 +106,7 @@ class SourceFile:
         self, size: int, encoding: str, advance: Callable[[int], object] = int
     ) -> Iterator[bytes]:
         """The text as UTF-8. A byte that `encoding` lacks becomes an escape, such as `\\x96`."""
+        encoding = encoding if self.sheet is None else "utf-8"
         decoder = codecs.getincrementaldecoder(encoding)("backslashreplace")
         passes_ascii = codecs.lookup(encoding).name == "utf-8"
         with self.open() as (stream, stored):
@@ -105,7 +125,7 @@ class SourceFile:
                     raise UserError(f"{self.name}: {error}. Check data.encoding.") from error
 
 
-def _listed(path: str, credentials: Credentials | None) -> tuple[list[SourceFile], bool]:
+def list_files(path: str, credentials: Credentials | None) -> tuple[list[SourceFile], bool]:
     """The files at a path that are not hidden, and whether the path names just one."""
     filesystem, root = open_url(path, credentials)
     filesystem.invalidate_cache()
@@ -139,40 +159,31 @@ def _listed(path: str, credentials: Credentials | None) -> tuple[list[SourceFile
             each,
             _plain(each).removeprefix(base).lstrip("/"),
             info["size"],
-            _stamp(info),
+            stamp_of(info),
         )
         for each, info in found.items()
     ], is_one
 
 
-def _stamp(info: dict[str, Any]) -> str:
-    marks = [str(value) for key, value in sorted(info.items()) if key.lower() in _CHANGE_MARKS]
-    return " ".join([str(info["size"]), *marks]) if marks else uuid4().hex
-
-
-def _captures_among(files: list[SourceFile]) -> list[SourceFile]:
-    """None where there are tables too: a dataset's download often holds both."""
-    if any(re.search(r"\.(csv|parquet)\b", file.location.name, re.IGNORECASE) for file in files):
-        return []
-    try:
-        return [each for each in files if is_capture(each.head(HEAD_BYTES))]
-    except OSError as error:
-        raise UserError(f"data.path: {error}") from error
-
-
-def find_captures(path: str, credentials: Credentials | None = None) -> list[SourceFile]:
-    """The captures in a file, a folder or a glob, unless the path is of tables."""
-    return _captures_among(_listed(path, credentials)[0])
-
-
 def find_files(path: str, credentials: Credentials | None = None) -> list[SourceFile]:
     """The tables in a file, a folder or a glob, in the order of their names."""
-    found, is_one = _listed(path, credentials)
+    found, is_one = list_files(path, credentials)
+    _refuse_unreadable(file.name for file in found)
     stored = [file for file in found if is_one or _TABLE_SUFFIX.search(file.name)]
     files = [table for file in stored for table in _tables_in(file)]
     if not files:
         raise UserError(f"data.path: {path} holds no CSV, Parquet or capture file.")
     return files
+
+
+def _refuse_unreadable(names: Iterable[str]) -> None:
+    """A file that may hold rows is never passed over in silence."""
+    if unreadable := [name for name in names if _UNREADABLE_SUFFIX.search(name)]:
+        raise UserError(
+            f"data.path: floodwatch cannot read {name_some(unreadable)}. Unpack each, or save it "
+            "as CSV or Parquet. To leave it out, name the other files with a glob, as in "
+            "./flows/*.csv."
+        )
 
 
 def dataset_name(path: str) -> str:
@@ -192,25 +203,52 @@ def _fixed_part(pattern: str) -> str:
 
 
 def _is_hidden(path: str) -> bool:
-    return bool(re.search(r"/(\.[^./]|__MACOSX)", path))
+    return bool(re.search(r"/(\.[^./]|__MACOSX|~\$)", path))  # Excel's lock files start with ~$.
 
 
 def _tables_in(file: SourceFile) -> list[SourceFile]:
+    """The file itself, the members of a zip, or the sheets of a workbook."""
     if file.size == 0:
         raise UserError(f"{file.name} is empty. Download or save it again.")
+    if _WORKBOOK_SUFFIX.search(file.location.name):
+        return _sheets_in(file)
     if file.location.suffix.lower() != ".zip":
         return [file]
     with file.open_stored() as stored:
-        members = zipfile.ZipFile(stored).infolist()
+        members = _checked_members(stored, file)
+    members = [each for each in members if not _is_hidden(f"/{each.filename}")]
+    names = [f"{file.name}/{each.filename}" for each in members]
+    _refuse_unreadable(names)
+    if nested := [name for name in names if name.lower().endswith(".zip")]:
+        raise UserError(
+            f"{name_some(nested)}: a zip inside a zip is not read. Unpack the outer one."
+        )
+    inside = [
+        replace(file, name=name, member=each.filename, size=each.compress_size)
+        for name, each in zip(names, members, strict=True)
+        if _TABLE_SUFFIX.search(name)
+    ]
+    return [
+        table
+        for each in inside
+        for table in (_sheets_in(each) if _WORKBOOK_SUFFIX.search(each.name) else [each])
+    ]
+
+
+def _checked_members(archive: IO[bytes], file: SourceFile) -> list[zipfile.ZipInfo]:
+    members = zipfile.ZipFile(archive).infolist()
     if unpacks_too_far(sum(member.file_size for member in members), file.size):
         raise UserError(f"{file.name} {UNPACK_ADVICE}")
     if any(member.flag_bits & 1 for member in members):
         raise UserError(f"{file.name} needs a password. Unpack it first.")
-    return [
-        replace(
-            file, name=f"{file.name}/{each.filename}", member=each.filename, size=each.compress_size
-        )
-        for each in sorted(members, key=lambda member: member.filename)
-        if _TABLE_SUFFIX.search(each.filename)
-        and not (_is_hidden(f"/{each.filename}") or each.filename.lower().endswith(".zip"))
-    ]
+    return sorted(members, key=lambda member: member.filename)
+
+
+def _sheets_in(workbook: SourceFile) -> list[SourceFile]:
+    with workbook.open() as (stream, _):
+        if zipfile.is_zipfile(stream):  # As all but the old .xls are.
+            _checked_members(stream, workbook)
+        names = sheet_names(stream)
+    if len(names) == 1:
+        return [replace(workbook, sheet=names[0])]
+    return [replace(workbook, sheet=name, name=f"{workbook.name}/{name}") for name in names]

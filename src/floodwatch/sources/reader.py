@@ -16,7 +16,8 @@ from floodwatch.errors import UserError
 from floodwatch.sources.cells import MISSING, folded
 from floodwatch.sources.files import SourceFile
 from floodwatch.sources.layout import loose
-from floodwatch.sources.limits import UNPACK_ADVICE, unpacks_too_far
+from floodwatch.sources.limits import MAX_LINE_BYTES, UNPACK_ADVICE, unpacks_too_far
+from floodwatch.sources.quoting import row_ends, without_spaces_before_quotes
 from floodwatch.sources.shape import LINE_END, Shape, check_line_lengths
 from floodwatch.streams import in_order, read_ahead
 
@@ -94,7 +95,7 @@ def _text_blocks(
     for chunk in read_ahead(file.chunks(_BLOCK_BYTES, shape.encoding, advance), 1):
         text = bytearray(_below_header(chunk, shape)) if rest is None else rest + chunk
         check_line_lengths(text, file)
-        end = _last_row_end(text)
+        end = _last_row_end(text, shape.delimiter)
         rest = text[end:]
         del text[end:]  # Unlike a slice, this copies nothing.
         if text:
@@ -110,18 +111,15 @@ def _below_header(text: bytes, shape: Shape) -> bytes:
     return text[ends[-1] :] if ends else text.removeprefix("\ufeff".encode())
 
 
-def _last_row_end(text: bytearray) -> int:
+def _last_row_end(text: bytearray, delimiter: str) -> int:
     """Just past the last line end that is not inside a quoted cell."""
-    mark = b"\n" if b"\n" in text else b"\r"
-    last = end = text.rfind(mark) + 1
-    quotes = text.count(b'"', 0, end) if b'"' in text else 0
-    for _ in range(100):  # Further back than this, the odd quote is a stray one.
-        if quotes % 2 == 0:
-            return end or last
-        earlier = text.rfind(mark, 0, end - 1) + 1
-        quotes -= text.count(b'"', earlier, end)
-        end = earlier
-    return last
+    last = text.rfind(b"\n" if b"\n" in text else b"\r") + 1
+    if b'"' not in text:
+        return last
+    ends, _ = row_ends(text, delimiter)
+    # A last carriage return may be half of a line end.
+    end = int(ends[ends <= last].max(initial=0))
+    return end if last - end <= MAX_LINE_BYTES else last  # So long a cell is a quote left open.
 
 
 def _parse(text: bytearray, shape: Shape, names: list[str], numeric: Collection[str]) -> Block:
@@ -157,22 +155,17 @@ def _parse(text: bytearray, shape: Shape, names: list[str], numeric: Collection[
         )
 
     quoted = b'"' in text
+    if quoted:
+        text = without_spaces_before_quotes(text, shape.delimiter)
     try:
         cells = read(numeric)
     except pa.ArrowInvalid:
         cells = read(())  # Some cell is not a plain number, so each is looked at.
     starts = np.arange(len(cells) + len(misfits) + 1)
     if quoted and max(text.count(b"\n"), text.count(b"\r")) >= len(starts):
-        starts = _row_starts(text, shape, len(starts))
+        # Quoted cells hold line breaks, so rows and lines differ.
+        lines_before, line_count = row_ends(text, shape.delimiter)[1], len(text.splitlines())
+        starts = np.r_[0, lines_before, np.full(len(starts), line_count)][: len(starts)]
     lines = np.delete(starts[:-1], [row for row, _ in misfits])
     misfits = [(int(starts[row]), line) for row, line in misfits]
     return Block(cells, lines, int(starts[-1]), text, misfits, not text.endswith((b"\n", b"\r")))
-
-
-def _row_starts(text: bytearray, shape: Shape, count: int) -> np.ndarray:
-    """The line at which each row starts, where quoted cells hold line breaks."""
-    lines = [line.decode() for line in text.splitlines(keepends=True)]
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(lines, delimiter=shape.delimiter)
-    starts = [0, *(reader.line_num for _ in reader)]
-    return np.array((starts + [len(lines)] * count)[:count])

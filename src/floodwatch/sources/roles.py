@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from floodwatch.sources.cells import distinct_cells, is_numeric, parse_dates, to_numbers
+from floodwatch.sources.columns import Column
 from floodwatch.sources.files import SourceFile
 from floodwatch.sources.layout import Role, loose
 from floodwatch.sources.reader import Block, read_blocks
@@ -84,7 +85,13 @@ def _profile(name: str, column: pa.ChunkedArray, decimal: str) -> Profile:
     return profile
 
 
-def infer_role(name: str, profile: Profile) -> Role:
+def infer_column(name: str, profile: Profile) -> Column:
+    role = _infer_role(name, profile)
+    numbered = role == Role.IDENTIFIER and profile.numbers > 20 * profile.texts
+    return Column(name, role, declared=False, numbered=numbered)
+
+
+def _infer_role(name: str, profile: Profile) -> Role:
     key = loose(name) if name.isascii() else ""
     for role, pattern in _BY_NAME.items():
         if pattern.fullmatch(key):

@@ -104,7 +104,7 @@ def _top_lines(file: SourceFile, encoding: str) -> list[str]:
     with closing(file.chunks(MAX_LINE_BYTES + 2, encoding)) as chunks:  # type: ignore[type-var]
         top = next(chunks, b"")
     if top.startswith(b"PK\x03\x04"):
-        raise UserError(f"{file.name} is a workbook or an archive. Save its table as CSV.")
+        raise UserError(f"{file.name} is a workbook or a zip. End its name in .xlsx or .zip.")
     if top[:400].count(0) > len(top[:400]) // 8:
         raise UserError(
             f"{file.name} is not {encoding} text. If it was saved as Unicode (UTF-16), set "

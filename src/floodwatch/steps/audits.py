@@ -7,19 +7,20 @@ import numpy as np
 import pyarrow as pa
 
 from floodwatch.errors import UserError, name_some
-from floodwatch.evaluation.splits import TRAINING, VALIDATION
+from floodwatch.evaluation.splits import TRAINING, TUNING, VALIDATION
 from floodwatch.features.matrix import numbers_of
 from floodwatch.features.rows import Rows
 from floodwatch.features.sampling import stratified_sample
-from floodwatch.sources.columns import LABEL, Column
+from floodwatch.sources.columns import Column
 from floodwatch.sources.layout import Label, Role
 from floodwatch.steps.folds import PARTS_FILE, part_of, rows_in, rows_of
 from floodwatch.steps.ingest import columns_in
 from floodwatch.steps.stored_rows import load_rows
-from floodwatch.steps.tables import TARGET, leaks_in, tested_rows
+from floodwatch.steps.tables import TARGET, leaks_in, positions_among, tested_rows
 from floodwatch.storage.store import Artifact, Record, Step
 
 _PROBED_ROWS = 10_000
+_TOO_FINE = "varies only beyond its seventh digit, which models do not see"
 
 
 @dataclass(frozen=True)
@@ -32,25 +33,18 @@ class AuditFold(Step):
         table = self.fold.linked("table").record
         columns = columns_in(table)
         candidates = [each for each in columns if each.is_input(table["about"]["leaks_kept"])]
-        probed = self._samples(_PROBED_ROWS, TRAINING, VALIDATION)
-        flat = [each.name for each in candidates if _is_constant(probed[0][each.name])]
-        constant = [
-            name for name in flat if _is_constant(part_of(self.fold, TRAINING, [name])[name])
-        ]
+        probed = self._samples(_PROBED_ROWS, [TRAINING], [TUNING, VALIDATION])
+        constant, too_fine = self._unusable(probed[0], candidates)
         inferred = [each for each in candidates if not each.declared and each.name not in constant]
-        found: dict[str, str] = {}
-        if self.enabled and inferred:
-            (sample,) = self._samples(tested_rows(len(inferred)), TRAINING)
-            labels = [Label(**label) for label in table["labels"]]
-            found = leaks_in(sample, inferred, labels, sample[TARGET].to_numpy())
-        # With two labels, a perfect signal looks just like a clock or a copy.
-        two_labels = bool(found) and len(part_of(self.fold, TRAINING, [LABEL])[LABEL].unique()) == 2
-        doubtful = [name for name, why in found.items() if two_labels and "label" in why]
-        inputs = [each.name for each in candidates if each.name not in (*found, *constant)]
+        found = self._leaks_among(inferred) if self.enabled and inferred else {}
+        inputs = [
+            each.name for each in candidates if each.name not in (*found, *constant, *too_fine)
+        ]
         if not inputs:
             raise UserError(
                 f"{table['about']['dataset']} has no column left to learn from. Constant: "
-                f"{name_some(constant) or 'none'}. Taken for leaks: {name_some(found) or 'none'}. "
+                f"{name_some(constant + too_fine) or 'none'}. Taken for leaks: "
+                f"{name_some(found) or 'none'}. "
                 "Declare a true measurement with data.roles.COLUMN=feature."
             )
         known = {each.name: each.exclusion for each in columns if each not in candidates}
@@ -58,20 +52,43 @@ class AuditFold(Step):
             "about": self.fold.record["about"],
             "fold": self.fold.name,
             "inputs": inputs,
-            "excluded": known | found,
-            "doubtful": doubtful,
+            "excluded": known | dict.fromkeys(too_fine, _TOO_FINE) | found,
+            "doubtful": [name for name, why in found.items() if _is_doubtful(why, table)],
             "constant": constant,
             **(self._probe(probed, columns, inputs, found) if self.enabled else {"suspect": {}}),
         }
 
-    def _samples(self, size: int, *wanted: int) -> list[pa.Table]:
-        """A stratified sample of each of these parts, from one pass over the table."""
+    def _unusable(self, sample: pa.Table, columns: list[Column]) -> tuple[list[str], list[str]]:
+        """The columns that are constant, and those that are so only once rounded to float32."""
+        constant, too_fine = [], []
+        for name in (each.name for each in columns):
+            if _is_constant(numbers_of(sample[name]).astype(np.float32)):
+                values = numbers_of(part_of(self.fold, TRAINING, [name])[name])
+                if _is_constant(values):
+                    constant.append(name)
+                elif _is_constant(values.astype(np.float32)):
+                    too_fine.append(name)
+        return constant, too_fine
+
+    def _leaks_among(self, inferred: list[Column]) -> dict[str, str]:
+        table = self.fold.linked("table").record
+        (sample,) = self._samples(tested_rows(len(inferred)), [TRAINING, TUNING, VALIDATION])
+        return leaks_in(
+            sample,
+            inferred + positions_among(columns_in(table)),
+            [Label(**label) for label in table["labels"]],
+            sample[TARGET].to_numpy(),
+            table.get("distinct_in", ()) if table["rows_left_out"]["repeated"] else (),
+        )
+
+    def _samples(self, size: int, *wanted: list[int]) -> list[pa.Table]:
+        """A stratified sample of each of these groups of parts, from one pass over the table."""
         table, parts = self.fold.linked("table"), self.fold.arrays(PARTS_FILE)["parts"]
         targets, mask = load_rows(table, [TARGET])[TARGET].to_numpy(), np.zeros(len(parts), bool)
-        for rows in (np.flatnonzero(parts == part) for part in wanted):
+        for rows in (np.flatnonzero(np.isin(parts, group)) for group in wanted):
             mask[rows[stratified_sample(targets[rows], size, seed=0)]] = True
         sample = load_rows(table, mask=mask)
-        return [sample.filter(parts[mask] == part) for part in wanted]
+        return [sample.filter(np.isin(parts[mask], group)) for group in wanted]
 
     def _probe(
         self,
@@ -90,9 +107,15 @@ class AuditFold(Step):
         fitted, judged = (_probe_rows(part, names, samples[0], clocks) for part in samples)
         together = probe_score(fitted, judged, inputs)
         without = probe_score(fitted, judged, honest) if honest and honest != inputs else together
+        suspects = find_suspects(fitted, judged, inputs, together)
+        others = [name for name in inputs if name not in suspects]
         return {
-            "suspect": find_suspects(fitted, judged, inputs, together),
+            "suspect": suspects,
             "probe": {
+                "inputs": together,
+                "without_suspects": probe_score(fitted, judged, others)
+                if suspects and others
+                else None,
                 "without_leaks": without,
                 "with_leaks": probe_score(fitted, judged, names) if names != inputs else together,
                 "each_leak_alone": {name: probe_score(fitted, judged, [name]) for name in leaks},
@@ -105,8 +128,12 @@ def audited_rows(audit: Artifact, part: int, names: list[str] | None = None) -> 
     return rows_in(audit.linked("fold"), part, names or audit.record["inputs"])
 
 
-def _is_constant(column: pa.ChunkedArray) -> bool:
-    values = numbers_of(column).astype(np.float32)
+def _is_doubtful(reason: str, table: Record) -> bool:
+    """A flag or a count may follow the classes just as a second label does. Few match three or more."""
+    return "label" in reason and ("copy" not in reason or len(table["labels"]) == 2)
+
+
+def _is_constant(values: np.ndarray) -> bool:
     return bool((values == values[0]).all() or np.isnan(values).all())
 
 

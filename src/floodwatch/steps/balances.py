@@ -1,6 +1,6 @@
 """The weights or new rows that one balancer gives one fold."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,10 @@ class BalanceFold(Step):
     balancer: str
     settings: Any
     growth: Growth | None  # None for a balancer that makes no rows.
+
+    def options(self) -> Record:
+        growth = {"growth": asdict(self.growth)} if self.growth else {}
+        return growth | (asdict(self.settings) if self.settings else {})
 
     def plugins(self) -> tuple[str, ...]:
         return (module_of(BALANCERS[self.balancer]),)

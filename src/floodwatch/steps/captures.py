@@ -19,13 +19,14 @@ from floodwatch.sources.conversion import Tally
 from floodwatch.sources.files import SourceFile
 from floodwatch.sources.labels import looks_benign
 from floodwatch.sources.layout import Role
+from floodwatch.steps.busy_networks import SIMULATED, SimulateBusyNetworks
 from floodwatch.steps.ingest import JoinParts, read_parts
 from floodwatch.steps.stored_rows import write_rows
 from floodwatch.storage.store import Artifact, Record, Step, Store
 from floodwatch.traffic.columns import COLUMNS_BY
 from floodwatch.traffic.packets import PACKET
 
-CAPTURES_BY, SIMULATED = "captures_by_", " (simulated)"
+CAPTURES_BY = "captures_by_"
 _BATCH_PACKETS = 32_768
 _CONTEXT = {"start": Role.CLOCK, "end": Role.CLOCK, "target": Role.ADDRESS}
 
@@ -130,6 +131,16 @@ def ingest_captures(
         for file in captures
     ]
     parts = read_parts(store, name, captures, steps, crew)
+    extra = store.ensure(SimulateBusyNetworks()) if mixed and data.windows == "target" else None
+    origin = {"bytes": [file.size for file in captures], "seed": seed}
     return store.ensure(
-        JoinParts(name, CAPTURES_BY + data.windows, parts, data.benign, mixed=mixed)
+        JoinParts(
+            name,
+            CAPTURES_BY + data.windows,
+            parts,
+            data.benign,
+            mixed=mixed,
+            extra_training=extra,
+            origin=origin,
+        )
     )

@@ -88,6 +88,17 @@ class MatchTable(Step):
         }
 
 
+def second_table_for(trial: Artifact, second_tables: list[Artifact]) -> Artifact | None:
+    """A trial of an earlier version may use today's, if that has its classes and columns."""
+    own, columns = trial.linked("table").record, trial.linked("selection").record["columns"]
+    for second in second_tables:
+        first = second.linked("table").record
+        is_alike = first["about"] == own["about"] and list(first["classes"]) == list(own["classes"])
+        if is_alike and set(columns) <= set(first["inputs"]):
+            return second
+    return None
+
+
 def _newness_test(table: Artifact) -> Callable[[np.ndarray], np.ndarray]:
     """For rows' group hashes: whether each has no twin in the table."""
     groups = np.sort(load_rows(table, [GROUP])[GROUP].to_numpy())

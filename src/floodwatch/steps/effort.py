@@ -10,7 +10,6 @@ import numpy as np
 from floodwatch.balancing.interface import wanted_rows
 from floodwatch.balancing.registry import GANS
 from floodwatch.config import schema
-from floodwatch.energy.counters import GpuCounter
 from floodwatch.steps.work import Choice
 from floodwatch.storage.store import Record
 
@@ -45,10 +44,6 @@ class Size:
             len(counts),
             int((wanted > 0).sum()),
         )
-
-
-def has_gpu(device: str) -> bool:
-    return device != "cpu" and GpuCounter().count > 0  # Asking PyTorch would take seconds.
 
 
 def training(model: str, settings: Any, size: Size, on_gpu: bool) -> float:

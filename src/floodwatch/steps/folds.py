@@ -1,7 +1,7 @@
 """A fold: the part that each row of a table plays. Everything fitted reads its rows from here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +10,11 @@ import pyarrow as pa
 from floodwatch.config.schema import Split
 from floodwatch.errors import UserError, name_some, suggest
 from floodwatch.evaluation.splits import (
+    PART_NAMES,
     TEST,
+    TIME_METHODS,
     TRAINING,
+    TUNING,
     UNSEEN,
     VALIDATION,
     RowFacts,
@@ -41,22 +44,30 @@ class SplitTable(Step):
     seed: int
     fold: int
 
+    def options(self) -> Record:
+        return asdict(self.split)
+
     def build(self, folder: Path) -> Record:
         rows = load_rows(self.table, [TARGET, GROUP, LABEL, FILE])
-        targets = rows[TARGET].to_numpy()
+        targets, classes = rows[TARGET].to_numpy(), self.table.record["classes"]
         scored = targets >= 0
         columns = (rows[name].to_numpy()[scored] for name in (TARGET, GROUP, LABEL, FILE))
-        times = self._times()[scored] if self.split.method == "time" else None
+        times = self._times()[scored] if self.split.method in TIME_METHODS else None
         parts = np.full(len(rows), UNSEEN, np.int8)
         parts[scored] = assign_parts(RowFacts(*columns, times), self.split, self.seed, self.fold)  # type: ignore[call-arg]
         for target, keep in self._thinned().items():
             thin(parts, targets == target, keep, self.seed)
-        self._check(targets, parts)
+        rows_in_parts = {
+            PART_NAMES[part]: np.bincount(targets[parts == part], minlength=len(classes))
+            for part in (TRAINING, TUNING, VALIDATION, TEST)
+        }
+        self._check(rows_in_parts)
         save_arrays(folder / PARTS_FILE, parts=parts)
         return {
             "about": self.table.record["about"]
             | {"split": self.split.method, "fold": self.fold, "seed": self.seed},
             "table": self.table.name,
+            "rows": rows_in_parts,
         }
 
     def memory_bytes(self) -> float:
@@ -81,18 +92,27 @@ class SplitTable(Step):
             times = load_rows(self.table, [name])[name].to_numpy()
             if np.isnan(times).mean() < 0.01:
                 return np.nan_to_num(times)  # The few rows with no time count as the earliest.
+        dataset = self.table.record["about"]["dataset"]
         raise UserError(
-            f"split.method=time needs a clock, and {self.table.record['about']['dataset']} has "
+            f"split.method={self.split.method} needs a clock, and {dataset} has "
             + (f"no readable times in {name_some(clocks)}." if clocks else "none.")
             + " Declare one with data.roles.COLUMN=clock, or choose another split."
         )
 
-    def _check(self, targets: np.ndarray, parts: np.ndarray) -> None:
+    def _check(self, rows_in_parts: dict[str, np.ndarray]) -> None:
         classes = list(self.table.record["classes"])
-        trained, validated, tested = (
-            set(np.flatnonzero(np.bincount(targets[parts == part])))
-            for part in (TRAINING, VALIDATION, TEST)
+        trained, tuned, validated, tested = (
+            set(np.flatnonzero(counts)) for counts in rows_in_parts.values()
         )
+        if self.split.method == "time" and min(len(trained & tested), len(trained & validated)) < 2:
+            earlier, later = (
+                name_some(classes[at] for at in sorted(part)) for part in (trained, tested)
+            )
+            raise UserError(
+                "split.method=time makes one cut in time, and these classes were captured in turn: "
+                f"the early rows hold {earlier}, and the late ones {later}. To test each label on "
+                "its own latest rows, set split.method=time_per_label."
+            )
         if self.split.method == "file":
             both = trained & tested
             if lacking := [name for target, name in enumerate(classes) if target not in both]:
@@ -101,7 +121,7 @@ class SplitTable(Step):
                     f"trained on and tested. These are not: {name_some(lacking)}. Add files, or "
                     "choose a coarser task or another split."
                 )
-        if len(trained) < 2 or not (validated and tested):
+        if len(trained) < 2 or not (tuned and validated and tested):
             raise UserError(
                 f"{self.table.record['about']['dataset']} has too few distinct rows for this "
                 "split. Add data, or change split.folds or split.validation_share."

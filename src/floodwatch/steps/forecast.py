@@ -13,6 +13,7 @@ from floodwatch.steps.work import (
     Choice,
     balance_step,
     crew_of,
+    device_of,
     generator_step,
     planned_audits,
     selection_step,
@@ -120,7 +121,7 @@ def _add_trial(
     if not is_new(locate(trial)):
         result.done[line] += 1
         return
-    on_gpu = (trial.entry.on_gpu or choice.balancer in GANS) and effort.has_gpu(settings.device)
+    on_gpu = (trial.entry.on_gpu or choice.balancer in GANS) and device_of(settings) == "cuda"
     shared = effort.training(choice.model, trial.settings, size, on_gpu)  # Core-seconds.
     alone = _TIMING_SECONDS + _AUDIT_SECONDS * is_new(audit)
     if is_new(trial.selection):

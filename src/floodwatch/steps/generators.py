@@ -1,7 +1,7 @@
 """A fold's generators for its rare classes, and the rows that they make."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ class TrainGenerators(Step):
     audit: Artifact
     settings: Any
     rare_share: float
-    device: str = field(compare=False)
+    device: str
 
     def task(self) -> Imbalanced:
         return imbalanced_rows(

@@ -18,7 +18,7 @@ from floodwatch.sources.layout import Role
 from floodwatch.sources.layouts import LAYOUTS
 from floodwatch.sources.limits import MAX_CLASSES
 from floodwatch.sources.recognition import OWN, find_name
-from floodwatch.sources.roles import Profile, infer_role, profile_columns
+from floodwatch.sources.roles import Profile, infer_column, profile_columns
 from floodwatch.sources.shape import Shape, UnknownTableError, read_shape
 from floodwatch.storage.store import Artifact, Record, Step, Store
 
@@ -81,6 +81,13 @@ class JoinParts(Step):
     skipped: tuple[str, ...] = ()
     simulated: bool = False
     mixed: bool = False  # Its benign rows are real, and its attacks simulated.
+    # Simulated rows that models learn from beside the dataset's own, and that are never scored.
+    extra_training: Artifact | None = None
+    # What tells it from other data of the same name and size, where its rows cannot.
+    origin: Record = field(default_factory=dict, compare=False)
+
+    def options(self) -> Record:
+        return self.origin
 
     def build(self, folder: Path) -> Record:
         counts = self._total("labels")
@@ -101,6 +108,7 @@ class JoinParts(Step):
             "layout": self.layout or OWN,
             "simulated": self.simulated,
             "mixed": self.mixed,
+            "extra_training": self.extra_training and self.extra_training.name,
             "rows_read": counts.total() + dropped.total(),
             "rows_kept": counts.total(),
             "rows_dropped": dropped,
@@ -129,7 +137,7 @@ def ingest_files(store: Store, name: str, path: str, data: Data, crew: Crew) -> 
     shapes, skipped = _flow_tables(store, find_files(path, store.credentials), data, crew)
     layout = _common_layout(shapes)
     _check_roles(shapes, data)
-    inferred = {} if layout else _infer_roles(store, shapes, crew)
+    inferred = {} if layout else _infer_columns(store, shapes, crew)
     steps = [
         ConvertFile(
             Converter(
@@ -146,13 +154,17 @@ def ingest_files(store: Store, name: str, path: str, data: Data, crew: Crew) -> 
             Counter(record["labels"]), Counter(record["dropped"]), rejects=record["rejects"]
         )
         tally.check(file, data.max_bad_share)
-    return store.ensure(JoinParts(name, layout, parts, data.benign, skipped))
+    origin = {"roles": sorted(map(list, data.roles.items())), "layout": data.layout}
+    return store.ensure(JoinParts(name, layout, parts, data.benign, skipped, origin=origin))
 
 
 def read_parts(
     store: Store, name: str, files: list[SourceFile], steps: Sequence[Step], crew: Crew
 ) -> tuple[tuple[str, Artifact], ...]:
     """Each file's name, and its part."""
+    for reading in map(store.locate, steps):
+        if reading.exists() and not reading.linked("result").exists():
+            reading.remove()  # Its rows were damaged, so the file is read again.
     readings = crew.run_on_files(f"Reading {name}", store, steps, files)
     return tuple(
         (file.name, each.linked("result")) for file, each in zip(files, readings, strict=True)
@@ -173,10 +185,13 @@ def _flow_tables(
             shapes.append((file, Shape(**stored | lists)))
         else:
             unknown[file.name] = UnknownTableError(*survey.record["unknown"])
+    skipped = [file.name for file, shape in shapes if _lists_columns(shape, shapes)]
+    shapes = [(file, shape) for file, shape in shapes if file.name not in skipped]
     narrowest = min((len(shape.names) for _, shape in shapes), default=0)
-    for name, problem in unknown.items():
+    for problem in unknown.values():
         if 2 * problem.width >= narrowest:
             raise problem
+    for name in (*skipped, *unknown):
         log.warning("Skipped %s, which is not a flow table.", name)
     # Files of one's own may spell a column differently; the first file's spelling holds.
     first = {folded(name): name for name in reversed(shapes[0][1].names)}
@@ -184,7 +199,15 @@ def _flow_tables(
         names = tuple(first.get(folded(name), name) for name in shape.names)
         if shape.layout is None and len(set(names)) == len(names):
             shapes[index] = file, replace(shape, names=names)
-    return shapes, tuple(unknown)
+    return shapes, (*skipped, *unknown)
+
+
+def _lists_columns(shape: Shape, shapes: list[tuple[SourceFile, Shape]]) -> bool:
+    """A list of the columns names the label in one of its rows, which then passes for a header."""
+    widest = max((other.names for _, other in shapes), key=len)
+    shared = set(map(folded, shape.names)) & set(map(folded, widest))
+    is_narrow = 2 * len(shape.names) < len(widest)
+    return shape.layout is None and shape.lines_before_rows > 1 and is_narrow and len(shared) == 1
 
 
 def _common_layout(shapes: list[tuple[SourceFile, Shape]]) -> str | None:
@@ -205,15 +228,15 @@ def _check_roles(shapes: list[tuple[SourceFile, Shape]], data: Data) -> None:
             raise UserError(f"data.roles: there is no column {wanted!r}. {suggest(wanted, names)}")
 
 
-def _infer_roles(
+def _infer_columns(
     store: Store, shapes: list[tuple[SourceFile, Shape]], crew: Crew
-) -> Mapping[str, Role]:
+) -> Mapping[str, Column]:
     totals: dict[str, Profile] = {}
     steps, files = [ProfileFile(*each) for each in shapes], [file for file, _ in shapes]
     for artifact in crew.run_on_files("Profiling", store, steps, files):
         for name, profile in artifact.record["columns"].items():
             totals.setdefault(name, Profile()).add(Profile(**profile))
-    return {name: infer_role(name, profile) for name, profile in totals.items()}
+    return {name: infer_column(name, profile) for name, profile in totals.items()}
 
 
 def _shared_columns(parts: list[Artifact]) -> list[Column]:

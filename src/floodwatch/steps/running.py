@@ -7,11 +7,13 @@ from floodwatch.balancing.registry import GANS
 from floodwatch.config.schema import Settings
 from floodwatch.errors import UserError
 from floodwatch.models.own import study_file_of
+from floodwatch.steps.matching import choice_of, match_trials, whole_trials
 from floodwatch.steps.trials import Trial
 from floodwatch.steps.work import Choice, crew_of, planned, trial_step
 from floodwatch.storage.files import short_storage_errors
 from floodwatch.storage.leases import Lease
 from floodwatch.storage.pruning import FAILURES, TRIALS
+from floodwatch.storage.repair import verified
 from floodwatch.storage.store import Artifact, Store
 
 
@@ -24,6 +26,7 @@ def working_in(store: Store, settings: Settings) -> Iterator[None]:
         stack.callback(crew.stop)
         if not lease.others(["running"]):
             store.discard_drafts()
+        stack.enter_context(verified(store))
         if crew.cluster:
             files = (study_file_of(model.path) for model in settings.own_models.values())
             crew.cluster.prepare(store, lease.stem, set(filter(None, files)))
@@ -62,6 +65,25 @@ def run_trials(
         is_named = len(balancers) == 1 and "none" not in balancers
         title = f"{model} + {min(balancers)}" if is_named else model
         crew_of(settings).run(title, store, steps, ready())
+
+
+def without_earlier_models(
+    work: list[Choice], tables: list[Artifact], settings: Settings
+) -> list[Choice]:
+    """Less the models that an earlier version trained. Exporting one does not train it again."""
+    if not work:
+        return work
+    shelves = {*(choice.model for choice in work), *GANS}
+    trials = whole_trials(stored_trials(tables[0].store, shelves))
+    earlier = [
+        {
+            choice_of(match.trial).model
+            for match in match_trials(trials, [table], settings)
+            if not match.step
+        }
+        for table in tables
+    ]
+    return [choice for choice in work if not all(choice.model in models for models in earlier)]
 
 
 def stored_trials(store: Store, shelves: Iterable[str]) -> list[Artifact]:

@@ -1,6 +1,6 @@
 """The columns that one selector chooses in one fold."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,9 @@ class SelectColumns(Step):
     selector: str
     settings: Any
     threads: int = field(default=1, compare=False)
+
+    def options(self) -> Record:
+        return asdict(self.settings) if self.settings else {}
 
     def plugins(self) -> tuple[str, ...]:
         return (module_of(SELECTORS[self.selector]),)

@@ -42,4 +42,7 @@ class Simulate(Step):
 
 def simulated_dataset(store: Store, name: str, data: Data) -> Artifact:
     part = store.ensure(Simulate(data.simulated_rows, data.seed))
-    return store.ensure(JoinParts(name, LATER_EDITION.name, ((name, part),), None, simulated=True))
+    origin = {"rows": data.simulated_rows, "seed": data.seed}
+    return store.ensure(
+        JoinParts(name, LATER_EDITION.name, ((name, part),), None, simulated=True, origin=origin)
+    )

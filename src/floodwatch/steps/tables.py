@@ -1,6 +1,6 @@
 """A task's table: distinct rows of its classes, unscaled, and no more of them than the cap."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from floodwatch.config.schema import Data, Features
 from floodwatch.errors import UserError, name_some, suggest
-from floodwatch.features.leaks import find_leak
+from floodwatch.features.leaks.audit import Sample, find_leaks
 from floodwatch.features.matrix import numbers_of
 from floodwatch.features.repeats import CHOSEN, SPARE, Ledger, row_hashes
 from floodwatch.features.sampling import class_quotas
@@ -55,7 +55,8 @@ class PrepareTable(Step):
             source,
             task,
             features.keep_leaks,
-            features.audit and any(each.stored and not each.declared for each in source.columns),
+            features.audit
+            and any(each.is_input(False) and not each.declared for each in source.columns),
             # A cap that cannot bind changes nothing, so it must not change the key.
             data.max_rows if (data.max_rows or 0) < dataset.record["rows_kept"] else None,
             data.sampling == "balanced",
@@ -63,6 +64,16 @@ class PrepareTable(Step):
             tuple(data.unseen_attacks),
             data.seed,
         )
+
+    def options(self) -> Record:
+        return {
+            "merge_windows": self.source.merge_windows,
+            "max_rows": self.max_rows,
+            "balanced": self.balanced and self.max_rows is not None,
+            "min_class_rows": self.min_class_rows,
+            "unseen_attacks": sorted(self.unseen_attacks),
+            "seed": self.seed,
+        }
 
     def build(self, folder: Path) -> Record:
         dataset, labels = self.source.dataset.record, self.source.labels
@@ -107,6 +118,7 @@ class PrepareTable(Step):
             "columns": [asdict(column) for column in self.source.columns],
             "inputs": inputs,
             "grouped_by": honest or inputs,
+            "distinct_in": telling or inputs,
             "labels": [asdict(label) for label in labels],
             "label_targets": final,
             "classes": dict(zip(names, quotas[1:][present].tolist(), strict=True)),
@@ -160,9 +172,10 @@ class PrepareTable(Step):
         """
         if not self.screen:
             return set()
-        columns = [
+        tested = [
             each for each in self.source.columns if each.is_input(False) and not each.declared
         ]
+        columns = tested + positions_among(self.source.columns)
         total = self.source.dataset.record["rows_kept"]
         size = min(total, tested_rows(len(columns)))
         mask = mask_of(np.random.default_rng(0).choice(total, size, replace=False), total)
@@ -227,21 +240,29 @@ def bytes_of(table: Artifact) -> float:
     return 4 * table.record["rows"] * len(table.record["inputs"])
 
 
+def positions_among(columns: list[Column]) -> list[Column]:
+    """The clocks and row numbers, which give the order in which rows were recorded."""
+    return [each for each in columns if each.role == Role.CLOCK or each.numbered]
+
+
 def leaks_in(
-    table: pa.Table, columns: list[Column], labels: list[Label], targets: np.ndarray
+    table: pa.Table,
+    columns: list[Column],
+    labels: list[Label],
+    targets: np.ndarray,
+    deduplicated: Collection[str] = (),
 ) -> dict[str, str]:
-    """Which of these columns are counters, clocks or copies of the label, and why."""
+    """Which of these columns give the label away, and why. Positions only serve as evidence."""
     finest = table[LABEL].to_numpy().astype(int)
     levels: list[Any] = [[label.category for label in labels], [label.benign for label in labels]]
     coarser = [np.unique(level, return_inverse=True)[1][finest] for level in levels]
-    labelings, lines = [finest, targets, *coarser], table[LINE].to_numpy()
-    reasons = {
-        column.name: find_leak(
-            numbers_of(table[column.name]), lines, labelings, column.role == Role.FEATURE
-        )
-        for column in columns
-    }
-    return {name: reason for name, reason in reasons.items() if reason}
+    values = {column.name: numbers_of(table[column.name]).astype(float) for column in columns}
+    positions = {column.name: values.pop(column.name) for column in positions_among(columns)}
+    text = [column.name for column in columns if column.is_text]
+    labelings = [finest, np.unique(targets, return_inverse=True)[1], *coarser]
+    return find_leaks(
+        Sample(values, table[LINE].to_numpy(), labelings, text, positions, deduplicated)
+    )
 
 
 def _attacks_named(wanted: str, labels: list[Label]) -> list[str]:

@@ -11,18 +11,18 @@ from floodwatch.config.plugins import load, module_of
 from floodwatch.energy.recorder import Recorder
 from floodwatch.errors import without_secrets
 from floodwatch.evaluation.scores import score
-from floodwatch.evaluation.splits import TEST, TRAINING, VALIDATION
+from floodwatch.evaluation.splits import TEST, TRAINING, TUNING, VALIDATION
 from floodwatch.features.rows import Rows
 from floodwatch.models.model import MODEL_FILE, Model
 from floodwatch.models.registry import OWN, ModelEntry
-from floodwatch.models.training import Recipe, train_model
+from floodwatch.models.training import Recipe, train_model, warm_up
 from floodwatch.steps.audits import audited_rows
 from floodwatch.steps.balances import made_rows
-from floodwatch.steps.busy_networks import needs_busy_networks, with_busy_networks
+from floodwatch.steps.extra_training import with_extra_training
 from floodwatch.steps.folds import fold_seed, table_of
 from floodwatch.storage.files import is_storage_error
 from floodwatch.storage.pruning import FAILURES, TRIALS
-from floodwatch.storage.store import Artifact, Record, Step, Store, save_arrays
+from floodwatch.storage.store import Artifact, DamageError, Record, Step, Store, save_arrays
 
 PREDICTIONS_FILE, HITS_FILE = "predictions.safetensors", "hits.safetensors"
 _PYTORCH_BYTES = 400e6
@@ -37,12 +37,15 @@ class Trial(Step):
     entry: ModelEntry
     settings: Any
     max_categories: int
-    device: str = field(compare=False)
+    device: str
     shelved_under: str | None = field(default=None, compare=False)
     threads: int = field(default=1, compare=False)
 
     def shelf(self) -> str:
         return f"{self.kind}/{self.shelved_under or self.model}"
+
+    def options(self) -> Record:
+        return {"max_categories": self.max_categories}
 
     def plugins(self) -> tuple[str, ...]:
         return (module_of(self.entry.learner),)
@@ -75,8 +78,8 @@ class Trial(Step):
         try:
             store.ensure(self)
         except Exception as error:
-            if is_storage_error(error):
-                raise  # A full disk is no fault of this trial's, and would fail the others too.
+            if is_storage_error(error) or isinstance(error, DamageError):
+                raise  # That is no fault of this trial's, and would fail the others too.
             reason = without_secrets(f"{type(error).__name__}: {error}".strip())[:500]
             record = {"error": reason, "traceback": without_secrets(traceback.format_exc())}
             failure.create(lambda _: self.links() | record)
@@ -109,30 +112,33 @@ class Trial(Step):
         weights = self.balance.record["class_weights"]
         return None if weights is None else np.array(weights)
 
-    def ingredients(self) -> tuple[Recipe, Rows, Rows, tuple[str, ...]]:
-        """The recipe, the real training rows, the validation rows and the classes."""
+    def ingredients(
+        self, columns: list[str] | None = None
+    ) -> tuple[Recipe, Rows, Rows, tuple[str, ...]]:
+        """The recipe, the real training rows, the tuning rows and the classes."""
         audit, chosen = self.selection.linked("audit"), self.selection.record
-        fold = audit.linked("fold")
+        fold, columns = audit.linked("fold"), columns or chosen["columns"]
         return (
             Recipe(self.entry, self.settings, self.max_categories, fold_seed(fold), chosen["pca"]),
-            audited_rows(audit, TRAINING, chosen["columns"]),
-            audited_rows(audit, VALIDATION, chosen["columns"]),
+            audited_rows(audit, TRAINING, columns),
+            audited_rows(audit, TUNING, columns),
             tuple(self.table.record["classes"]),
         )
+
+    def synthetic_rows(self, like: Rows) -> Rows:
+        return with_extra_training(made_rows(self.balance, like), self.table)
 
     def build(self, folder: Path) -> Record:
         audit = self.selection.linked("audit")
         table = self.table.record
-        recipe, training, validation, classes = self.ingredients()
-        made, checkpoint = made_rows(self.balance, training), audit.store.checkpoint(self)
-        if needs_busy_networks(self.table):
-            made = with_busy_networks(made, self.table)
-        load(self.entry.learner)  # Importing a library is no part of training.
+        recipe, training, tuning, classes = self.ingredients()
+        made, checkpoint = self.synthetic_rows(training), audit.store.checkpoint(self)
+        warm_up(recipe, training, classes, self.device)
         with Recorder(self.gpus(), children=self.entry.pipeline == OWN) as recorder:
             model, details = train_model(
                 recipe,
                 training,
-                validation,
+                tuning,
                 classes,
                 made=made,
                 class_weights=self.class_weights,
@@ -142,9 +148,13 @@ class Trial(Step):
             )
         content = model.to_bytes()
         (folder / MODEL_FILE).write_bytes(content)
-        # Test rows are first read here, and are scored by the model as it was stored.
+        # Validation and test rows are first read here, and are scored by the model as it was stored.
         stored = Model.from_bytes(content, trusted=True)
-        parts = {"validation": validation, "test": audited_rows(audit, TEST, list(model.columns))}
+        parts = {
+            "tuning": tuning,
+            "validation": audited_rows(audit, VALIDATION, list(model.columns)),
+            "test": audited_rows(audit, TEST, list(model.columns)),
+        }
         predicted = {
             name: stored.probabilities(rows.values, self.threads) for name, rows in parts.items()
         }
@@ -163,6 +173,7 @@ class Trial(Step):
         return self.links() | {
             "rows": {"training": len(training), "made": len(made)}
             | {k: len(v) for k, v in parts.items()},
+            "tuning": {"summary": scores["tuning"]["summary"]},
             "validation": {key: scores["validation"][key] for key in ("summary", "confusion")},
             "test": scores["test"],
             "details": details,

@@ -9,15 +9,18 @@ import psutil
 from joblib import cpu_count
 
 from floodwatch.balancing.registry import BALANCERS, GANS
+from floodwatch.compute.cluster import Cluster
 from floodwatch.compute.crew import Crew
 from floodwatch.config.schema import Data, Settings, SplitMethod
 from floodwatch.config.search import Changes, changed, changes_to_try, check_space, section_of
 from floodwatch.errors import UserError, suggest
 from floodwatch.evaluation.splits import fold_count
 from floodwatch.features.selection.registry import SELECTORS
+from floodwatch.models.default_device import default_device
 from floodwatch.models.own import own_entry
 from floodwatch.models.registry import MODELS, OWN, ModelEntry
-from floodwatch.sources.files import dataset_name, find_captures
+from floodwatch.sources.capture_files import find_captures
+from floodwatch.sources.files import dataset_name
 from floodwatch.steps.audits import AuditFold
 from floodwatch.steps.balances import BalanceFold
 from floodwatch.steps.captures import are_benign_only
@@ -55,6 +58,20 @@ def crew_of(settings: Settings) -> Crew:
 _crew = cache(Crew)
 
 
+def device_of(settings: Settings) -> str:
+    """Where networks and GANs train. It is part of their keys, as a GPU rounds differently."""
+    if settings.device != "auto":
+        return settings.device
+    crew = crew_of(settings)
+    return _device_of_workers(crew.cluster) if crew.cluster else default_device()
+
+
+@cache
+def _device_of_workers(cluster: Cluster) -> str:
+    devices = set(cluster.on_each_worker(default_device))
+    return devices.pop() if len(devices) == 1 else "auto"
+
+
 def datasets_of(settings: Settings) -> dict[str, Data]:
     """`data.path` if it is set, else the named datasets, else the simulated traffic."""
     if settings.data.path is not None:
@@ -76,7 +93,7 @@ def with_splits_for_captures(settings: Settings, credentials: Credentials) -> Se
     ]
     if not benign_only:
         return settings
-    method: SplitMethod = "time" if all(benign_only) else "file"
+    method: SplitMethod = "time_per_label" if all(benign_only) else "file"
     return replace(settings, split=replace(settings.split, method=method))
 
 
@@ -97,6 +114,22 @@ def choose_work(settings: Settings, pipelines: Collection[str]) -> list[Choice]:
     if (gans := set(settings.balancers or ()) & set(GANS)) and GAN_PIPELINE not in pipelines:
         raise UserError(f"balancers={min(gans)} is a GAN. Run it with --pipeline={GAN_PIPELINE}.")
     return list(dict.fromkeys(choice for name in pipelines for choice in _work_of(name, settings)))
+
+
+def work_of_run(settings: Settings, named: Collection[str]) -> list[Choice]:
+    """What a run of these pipelines prepares or trains.
+
+    `report` and `export` use the trials that the study has, but `export` trains a model that it
+    is named.
+    """
+    training = [name for name in TRAINING_PIPELINES if name in named]
+    work = choose_work(settings, training or TRAINING_PIPELINES)
+    if not set(named) <= {"report", "export"}:
+        return work
+    wanted = settings.models or list(filter(None, [settings.export.model]))
+    if wanted and "export" in named:
+        return choose_work(replace(settings, models=wanted), MODEL_PIPELINES)
+    return []
 
 
 def _work_of(pipeline: str, settings: Settings) -> Iterator[Choice]:
@@ -193,7 +226,7 @@ def selection_step(audit: Artifact, choice: Choice, settings: Settings) -> Selec
 def generator_step(audit: Artifact, choice: Choice, settings: Settings) -> TrainGenerators:
     # The quality filter comes after training, so changing it trains nothing.
     own = replace(section_of(settings, "balancer", choice.balancer), keep_share=1)
-    return TrainGenerators(audit, own, settings.balancer.growth.rare_share, settings.device)
+    return TrainGenerators(audit, own, settings.balancer.growth.rare_share, device_of(settings))
 
 
 def balance_step(audit: Artifact, choice: Choice, settings: Settings) -> BalanceFold:
@@ -208,14 +241,15 @@ def balance_step(audit: Artifact, choice: Choice, settings: Settings) -> Balance
 
 def trial_step(audit: Artifact, choice: Choice, settings: Settings) -> Trial:
     """It builds nothing, so it also tells where a trial would be."""
+    entry = entry_of(choice.model, settings)
     return Trial(
         audit.store.locate(selection_step(audit, choice, settings)),
         audit.store.locate(balance_step(audit, choice, settings)),
         choice.model,
-        entry_of(choice.model, settings),
+        entry,
         section_of(settings, "model", choice.model),
         settings.features.max_categories,
-        settings.device,
+        device_of(settings) if entry.on_gpu else "cpu",
         choice.balancer if choice.balancer in GANS else None,
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import fsspec
 from fsspec import AbstractFileSystem
@@ -17,6 +18,8 @@ from floodwatch.storage.local import draft_name, replace_files
 # fsspec's options, by the start of the URLs that they serve.
 Credentials = Mapping[str, Mapping[str, Any]]
 CREDENTIALS_ADVICE = "Check the address, and its entry in conf/local/credentials.yml."
+# What the filesystems call a file's time of change, or its version. Locally `created` is the ctime.
+_CHANGE_MARKS = ("mtime", "created", "etag", "lastmodified", "last_modified", "updated", "modify")
 _STORE_LIBRARIES = ("botocore", "aiobotocore", "aiohttp", "gcsfs", "azure", "paramiko")
 
 # With no keys, AWS's library would ask a cloud's metadata address, which the user never named.
@@ -47,17 +50,38 @@ def write_whole(
     if isinstance(filesystem, LocalFileSystem):
         local = {Path(path): content for path, content in files.items()}
         return replace_files(local, Path(marker) if marker else None)
-    if marker and filesystem.exists(marker):
+    if marker and is_there(filesystem, marker):
         filesystem.rm_file(marker)
     for path in sorted(files, key=lambda each: each == marker):
         folder = path.rpartition("/")[0]
         if filesystem.async_impl:  # These are object stores, which show only complete objects.
             filesystem.pipe_file(path, files[path])
         else:
-            filesystem.makedirs(folder, exist_ok=True)
+            make_folder(filesystem, folder)
             filesystem.pipe_file(draft := f"{folder}/{draft_name()}", files[path])
             filesystem.mv(draft, path)
     return None
+
+
+def make_folder(filesystem: AbstractFileSystem, path: str) -> None:
+    # An object store has no folders, and would make a misspelt bucket instead.
+    if not filesystem.async_impl:
+        filesystem.makedirs(path, exist_ok=True)
+
+
+def is_there(filesystem: AbstractFileSystem, path: str) -> bool:
+    """fsspec's own tests take any error, such as a refusal, for a file that is not there."""
+    try:
+        filesystem.info(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
+def stamp_of(info: Mapping[str, Any]) -> str:
+    """A text that changes whenever the file that fsspec describes does."""
+    marks = [str(value) for key, value in sorted(info.items()) if key.lower() in _CHANGE_MARKS]
+    return " ".join([str(info["size"]), *marks]) if marks else uuid4().hex
 
 
 def is_storage_error(error: BaseException | None) -> bool:

@@ -3,16 +3,17 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import xxhash
 
 _SOURCE_ROOT = Path(__file__).resolve().parents[2]
-_IMPORT = re.compile(r"^\s*(?:from|import) ([\w.]+)", re.MULTILINE)
+_IMPORT = re.compile(r"^ *(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 # These move and meter results but cannot change one, so editing them redoes nothing.
 _PLUMBING = re.compile(
     r"floodwatch\.(compute|config|storage|energy|errors|progress|streams)\b|.*\.registry$"
@@ -23,10 +24,12 @@ _LIBRARIES = {
     "numba": "numba",
     "numpy": "numpy",
     "onnx": "onnx",
+    "pandas": "pandas",
     "pyarrow": "pyarrow",
     "pyswarms": "pyswarms",
     "scipy": "scipy",
     "sklearn": "scikit-learn",
+    "skops": "skops",
     "torch": "torch",
 }
 
@@ -37,12 +40,16 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-def content_fingerprint(folder: Path, record: dict[str, Any]) -> str:
-    digests = {}
+def checksum(file: IO[bytes]) -> str:
+    return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[call-overload]
+
+
+def checksums_in(folder: Path) -> dict[str, str]:
+    checksums = {}
     for path in folder.iterdir():
         with path.open("rb") as file:
-            digests[path.name] = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
-    return fingerprint([digests, record])
+            checksums[path.name] = checksum(file)
+    return checksums
 
 
 def _compared_fields(value: Any) -> dict[str, Any]:
@@ -63,7 +70,7 @@ def code_fingerprint(*modules: str) -> str:
             found[package] = _library_version(_LIBRARIES[package])
         elif package == "floodwatch" and name not in found and not _PLUMBING.match(name):
             found[name] = _source_of(name)
-            waiting += _IMPORT.findall(found[name])
+            waiting += _imports_in(found[name])
     return fingerprint(found)
 
 
@@ -73,9 +80,22 @@ def _library_version(distribution: str) -> str:
     return version(distribution).partition("+")[0]
 
 
-def _source_of(module: str) -> str:
+def _imports_in(source: str) -> Iterator[str]:
+    for module, names in _IMPORT.findall(source):
+        yield module
+        if module.startswith("floodwatch") and _file_of(module).name == "__init__.py":
+            # In `from package import name`, the name may be a module.
+            members = (f"{module}.{name}" for name in re.findall(r"\w+", names))
+            yield from (member for member in members if _file_of(member).exists())
+
+
+def _file_of(module: str) -> Path:
     path = _SOURCE_ROOT.joinpath(*module.split("."))
-    file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+
+
+def _source_of(module: str) -> str:
+    file = _file_of(module)
     return "".join(
         each.read_text("utf-8") for each in (file, *sorted(file.parent.glob("templates/*")))
     )

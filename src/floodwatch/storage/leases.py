@@ -18,7 +18,7 @@ from uuid import uuid4
 import psutil
 
 from floodwatch.errors import UserError
-from floodwatch.storage.files import CREDENTIALS_ADVICE
+from floodwatch.storage.files import CREDENTIALS_ADVICE, make_folder
 from floodwatch.storage.fingerprint import fingerprint
 from floodwatch.storage.store import Store
 
@@ -76,7 +76,7 @@ class Lease:
 
     def _renew(self) -> None:
         filesystem, name = self._store.filesystem, f"{self.stem}-{time.time_ns() // 1_000}"
-        filesystem.makedirs(f"{self._store.root}/{_LEASES}", exist_ok=True)
+        make_folder(filesystem, f"{self._store.root}/{_LEASES}")
         filesystem.pipe_file(f"{self._store.root}/{name}", b"")
         self._drop()
         self._name = name

@@ -1,6 +1,5 @@
 """Find what a store holds that no kept result needs."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -9,8 +8,6 @@ from typing import Any
 from floodwatch.storage.store import DRAFTS, RECORD, Artifact, Store
 
 TRIALS, FAILURES = "trials", "failures"
-# Whatever else lies in the store's folder is not ours to remove.
-_OURS = re.compile(rf"({DRAFTS}/[0-9a-f]{{32}}|[a-z_]+(/[\w-]+)?/[0-9a-f]{{24}})/")
 # Small notes on files. Nothing links to them, and they spare reading a file again.
 _ALWAYS_KEPT = ("profiles", "surveys")
 # These are large, so they stay only while a kept result was made from them.
@@ -27,15 +24,7 @@ class Inventory:
     @classmethod
     def of(cls, store: Store) -> "Inventory":
         """It reads every record, so a store with a newer format is refused before anything goes."""
-        store.filesystem.invalidate_cache()
-        # A folder that cannot be listed must not pass for an empty one. Object stores raise anyway.
-        strictly = {} if store.filesystem.async_impl else {"on_error": "raise"}
-        found = store.filesystem.find(store.root, detail=True, **strictly)
-        files = {
-            name: info["size"]
-            for path, info in found.items()
-            if _OURS.match(name := path.removeprefix(f"{store.root}/"))
-        }
+        files = {name: info["size"] for name, info in store.files().items()}
         names = {
             name.removesuffix(f"/{RECORD}")
             for name in files

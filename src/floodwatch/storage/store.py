@@ -1,7 +1,9 @@
 """Build an artifact once, and find it again by what it was made from."""
 
 import getpass
+import io
 import json
+import re
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
@@ -21,15 +23,29 @@ from fsspec.implementations.local import LocalFileSystem
 
 from floodwatch import __version__
 from floodwatch.errors import UserError, check_format
-from floodwatch.storage.files import Credentials, open_url, to_json, write_whole
-from floodwatch.storage.fingerprint import code_fingerprint, content_fingerprint, fingerprint
+from floodwatch.storage.files import (
+    Credentials,
+    is_there,
+    make_folder,
+    open_url,
+    to_json,
+    write_whole,
+)
+from floodwatch.storage.fingerprint import checksum, checksums_in, code_fingerprint, fingerprint
 from floodwatch.storage.local import flush_to_disk
+from floodwatch.storage.migrations import migrated
 
 Record = dict[str, Any]
 RECORD = "record.json"
 DRAFTS, CHECKPOINTS = "drafts", "checkpoints"
 # The version of each kind's stored format, where it is not 1.
 FORMATS: dict[str, int] = {}
+# Whatever else lies in the store's folder is not ours.
+_OURS = re.compile(rf"({DRAFTS}/[0-9a-f]{{32}}|[a-z_]+(/[\w-]+)?/[0-9a-f]{{24}})/")
+
+
+class DamageError(UserError):
+    """A stored file is not as it was written."""
 
 
 class Step(ABC):
@@ -48,6 +64,14 @@ class Step(ABC):
     @abstractmethod
     def build(self, folder: Path) -> Record:
         """Write the result's files into a local folder, and return its record."""
+
+    def options(self) -> Record:
+        """The settings that shape the result, as JSON. They are stored with it.
+
+        A key also covers code and libraries, so only these can show that a result of another
+        version answers the same question.
+        """
+        return {}
 
     def attempt(self, store: "Store") -> None:
         """What a job does. A step whose failure need not stop a run records it here."""
@@ -114,11 +138,12 @@ class Store:
         with self.draft() as draft:
             record = step.build(draft)
             if step.result_shelf:
-                result = Artifact(self, f"{step.result_shelf}/{content_fingerprint(draft, record)}")
-                result.commit(draft, record)
+                checksums = checksums_in(draft)
+                result = Artifact(self, f"{step.result_shelf}/{fingerprint([checksums, record])}")
+                result.commit(draft, record, checksums)
                 artifact.create(lambda _: {"result": result.name})
             else:
-                artifact.commit(draft, record)
+                artifact.commit(draft, record | {"options": step.options()})
         return artifact
 
     @contextmanager
@@ -160,6 +185,15 @@ class Store:
         found = (Artifact(self, name) for name in self.listed(shelf))
         return [artifact for artifact in found if artifact.exists()]
 
+    def files(self) -> dict[str, dict[str, Any]]:
+        """What fsspec says of each file of an artifact or a draft, by its path within the store."""
+        self.filesystem.invalidate_cache()
+        # A folder that cannot be listed must not pass for an empty one. Object stores raise anyway.
+        strictly = {} if self.filesystem.async_impl else {"on_error": _unless_gone}
+        found = self.filesystem.find(self.root, detail=True, **strictly)
+        named = ((path.removeprefix(f"{self.root}/"), info) for path, info in found.items())
+        return {name: info for name, info in named if _OURS.match(name)}
+
     def discard_drafts(self) -> None:
         """What killed runs left. Call it only while no other run is at work."""
         for draft in (self.workshop / DRAFTS).glob("*"):
@@ -181,19 +215,17 @@ class Artifact:
 
     def exists(self) -> bool:
         self.store.filesystem.invalidate_cache(self.path)  # Another process may have made it.
-        return self.store.filesystem.isfile(f"{self.path}/{RECORD}")
+        return is_there(self.store.filesystem, f"{self.path}/{RECORD}")
 
     @property
     def record(self) -> Record:
         if self.name not in self.store.records:
             try:
                 record = json.loads(self.store.filesystem.cat_file(f"{self.path}/{RECORD}"))
-            except ValueError:
-                raise UserError(
-                    f"{self.path} is damaged. Delete that folder, and the next run makes it again."
-                ) from None
-            check_format(self.path, record["format"], _format_of(self.name))
-            self.store.records[self.name] = record
+                check_format(self.path, record["format"], _format_of(self.name))
+            except (ValueError, LookupError, TypeError):
+                raise self.damaged(RECORD) from None
+            self.store.records[self.name] = migrated(record)
         return self.store.records[self.name]
 
     def linked(self, role: str) -> "Artifact":
@@ -208,7 +240,21 @@ class Artifact:
         return self.store.filesystem.open(self.path_of(file), "rb", cache_type="none")
 
     def read(self, file: str) -> bytes:
-        return self.store.filesystem.cat_file(self.path_of(file))
+        try:
+            content = self.store.filesystem.cat_file(self.path_of(file))
+        except FileNotFoundError:
+            raise self.damaged(file) from None
+        expected = self.record.get("checksums", {}).get(file)
+        if expected and checksum(io.BytesIO(content)) != expected:
+            raise self.damaged(file)
+        return content
+
+    def damaged(self, file: str) -> DamageError:
+        """Remove it, so that it is built again, and give the error that says so."""
+        self.remove()
+        return DamageError(
+            f"{self.path}/{file} was damaged, so that step was removed. Run again to build it."
+        )
 
     def arrays(self, file: str) -> dict[str, np.ndarray]:
         return safetensors.numpy.load(self.read(file))
@@ -225,12 +271,13 @@ class Artifact:
         with self.store.draft() as draft:
             self.commit(draft, build(draft))
 
-    def commit(self, draft: Path, record: Record) -> None:
+    def commit(self, draft: Path, record: Record, checksums: dict[str, str] | None = None) -> None:
         """Make a draft this artifact, unless another run has done so first."""
         stamp = {
             "format": _format_of(self.name),
             "floodwatch": __version__,
-            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "checksums": checksums or checksums_in(draft),
         }
         if not self.exists():
             (self._rename if self.store.is_local else self._upload)(draft, stamp | record)
@@ -256,7 +303,7 @@ class Artifact:
         """
         filesystem, folder = self.store.filesystem, f"{self.path}/{draft.name}"
         for file in draft.iterdir():
-            filesystem.makedirs(folder, exist_ok=True)
+            make_folder(filesystem, folder)
             filesystem.put_file(str(file), f"{folder}/{file.name}")
         if not self.exists():
             content = to_json(record | {"upload": draft.name})
@@ -266,6 +313,11 @@ class Artifact:
 def save_arrays(path: Path, **arrays: np.ndarray) -> None:
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     path.write_bytes(safetensors.numpy.save(contiguous))
+
+
+def _unless_gone(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):  # Another run's draft may go at any moment.
+        raise error
 
 
 def _format_of(name: str) -> int:

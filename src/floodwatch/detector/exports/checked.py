@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from floodwatch.detector.bundle import SOURCE_FILE
+from floodwatch.detector.bundle import SOURCE_FILE, verdicts
 from floodwatch.detector.exports.c_model import CModel
 from floodwatch.detector.exports.c_source import is_dense, to_c
 from floodwatch.detector.exports.onnx_graph import to_onnx
@@ -33,7 +33,7 @@ def checked_exports(
     if isinstance(model.predictor, Neighbours):
         reason = "it searches its stored training rows, which a small device has no room for"
         return Exports(notes=[f"There is no ONNX or C of this model: {reason}."])
-    exports, expected = Exports(), model.labels(rows)
+    exports, (expected, _) = Exports(), verdicts(model.probabilities(rows), benign, threshold)
     is_forest = isinstance(model.predictor, Forest)
 
     def keep(
@@ -42,7 +42,7 @@ def checked_exports(
         started = time.perf_counter()
         agreed = int((labels(rows) == expected).sum())
         rate = len(rows) / (time.perf_counter() - started)
-        agreement = f"{agreed:,} of {len(rows):,} held-out rows get the Python model's label"
+        agreement = f"{agreed:,} of {len(rows):,} held-out rows get the Python detector's label"
         if agreed < len(rows) * (1 if is_forest else _NETWORK_AGREEMENT):
             exports.notes.append(f"**{name} was not kept**: only {agreement}.")
             log.warning("The %s export was not kept: only %s.", name, agreement)
@@ -52,7 +52,7 @@ def checked_exports(
                 f"{name}: {agreement}; {size}; {rate:,.0f} rows a second on one core."
             )
 
-    content = to_onnx(model)
+    content = to_onnx(model, benign, threshold)
     keep("ONNX", {ONNX_FILE: content}, OnnxModel(content).labels, f"{len(content):,} bytes")
     if not is_forest and not is_dense(model):
         exports.notes.append("There is no C of this model: that covers trees and dense networks.")

@@ -11,13 +11,15 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from floodwatch.detector.exports.nested import Leaf, Split, nested_trees
-from floodwatch.detector.onnx_model import LABELS, PROBABILITIES, ROWS
+from floodwatch.detector.onnx_model import LABELS, PROBABILITIES, ROWS, THRESHOLD
 from floodwatch.features.encoding import Encoder
 from floodwatch.models.model import Model
 from floodwatch.models.trees.forest import Forest
 
 _OPSET, _TREES_DOMAIN, _TREES_OPSET, _IR_VERSION = 17, "ai.onnx.ml", 5, 10
 _FLOAT, _DOUBLE = TensorProto.FLOAT, TensorProto.DOUBLE
+# Each leaf's index, by its class, its weight and a number that tells copies of it apart.
+Leaves = dict[tuple[int, float, int], int]
 
 
 class _Graph:
@@ -39,7 +41,7 @@ class _Graph:
         return self.constants[-1].name
 
 
-def to_onnx(model: Model) -> bytes:
+def to_onnx(model: Model, benign: int | None = None, threshold: float = 0.5) -> bytes:
     """For a forest or a network."""
     graph, predictor, count = _Graph(), model.predictor, len(model.classes)
     encoded = _encoded(graph, model.encoder)
@@ -53,7 +55,10 @@ def to_onnx(model: Model) -> bytes:
         graph("Div", sums, float(len(predictor.sizes)), name=PROBABILITIES)
     else:
         graph("Softmax", sums, axis=1, name=PROBABILITIES)
-    graph("ArgMax", sums, axis=1, keepdims=0, name=LABELS)
+    if benign is None:
+        graph("ArgMax", sums, axis=1, keepdims=0, name=LABELS)
+    else:
+        _thresholded_labels(graph, count, benign, threshold)
     inputs = [helper.make_tensor_value_info(ROWS, _FLOAT, ["count", len(model.columns)])]
     outputs = [
         helper.make_tensor_value_info(PROBABILITIES, _DOUBLE, ["count", count]),
@@ -65,6 +70,14 @@ def to_onnx(model: Model) -> bytes:
         made, {"columns": json.dumps(model.columns), "classes": json.dumps(model.classes)}
     )
     return made.SerializeToString()
+
+
+def _thresholded_labels(graph: _Graph, count: int, benign: int, threshold: float) -> None:
+    graph.constants.append(numpy_helper.from_array(np.array(threshold, np.float64), THRESHOLD))
+    suspicion = graph("Sub", 1.0, graph("Gather", PROBABILITIES, benign, axis=1))
+    of_attacks = graph("Where", np.arange(count) == benign, -1.0, PROBABILITIES)
+    attack = graph("ArgMax", of_attacks, axis=1, keepdims=0)
+    graph("Where", graph("Greater", suspicion, THRESHOLD), attack, benign, name=LABELS)
 
 
 def _encoded(graph: _Graph, encoder: Encoder) -> str:
@@ -118,7 +131,7 @@ def _forest_sums(graph: _Graph, forest: Forest, encoded: str) -> str:
     their second, and so on. The baseline goes first, as it does in our own sum.
     """
     lists: dict[str, Any] = defaultdict(list)
-    leaves: dict[tuple[int, float], int] = {}
+    leaves: Leaves = {}
     starts = tuple((at, float(each)) for at, each in enumerate(forest.baseline) if each)
     for tree in (starts, *nested_trees(forest)):
         rest: Split | Leaf = tree
@@ -126,7 +139,7 @@ def _forest_sums(graph: _Graph, forest: Forest, encoded: str) -> str:
             lists["tree_roots"].append(len(lists["nodes_featureids"]))
             root = rest if isinstance(rest, Split) else Split(0, False, 0, rest, rest)
             rest = _write_first_votes(root, lists, leaves)
-    splits, (targets, weights) = lists.pop("nodes_splits"), zip(*leaves, strict=True)
+    splits, (targets, weights, _) = lists.pop("nodes_splits"), zip(*leaves, strict=True)
     values = graph("Cast", encoded, to=_DOUBLE)
     # As in our own vote, a value that overflowed is missing.
     values = graph("Where", graph("Less", graph("Abs", values), np.inf), values, np.nan)
@@ -143,9 +156,7 @@ def _forest_sums(graph: _Graph, forest: Forest, encoded: str) -> str:
     )
 
 
-def _write_first_votes(
-    root: Split, lists: dict[str, list[Any]], leaves: dict[tuple[int, float], int]
-) -> Split | Leaf:
+def _write_first_votes(root: Split, lists: dict[str, list[Any]], leaves: Leaves) -> Split | Leaf:
     """Append the tree with each leaf's first vote. Returns the tree of the votes that remain."""
     splits, first = [root], len(lists["nodes_featureids"])
     for split in splits:  # It grows as it is read.
@@ -157,9 +168,11 @@ def _write_first_votes(
                 index = first + len(splits)
                 splits.append(child)
             else:
-                index = leaves.setdefault(child[0] if child else (0, 0.0), len(leaves))
+                index = leaves.setdefault((*(child[0] if child else (0, 0.0)), 0), len(leaves))
             lists[f"nodes_{side}leafs"].append(int(not isinstance(child, Split)))
             lists[f"nodes_{side}nodeids"].append(index)
+    while lists["nodes_truenodeids"][first] == lists["nodes_falsenodeids"][first]:
+        _renumber_a_leaf_of(first, lists, leaves)
     remaining: dict[int, Split | Leaf] = {}
     for split in reversed(splits):
         left, right = (
@@ -167,6 +180,13 @@ def _write_first_votes(
         )
         remaining[id(split)] = Split(*split[:3], left, right) if left or right else ()
     return remaining[id(root)]
+
+
+def _renumber_a_leaf_of(root: int, lists: dict[str, list[Any]], leaves: Leaves) -> None:
+    """ONNX Runtime 1.22 and 1.23 take a root whose two children have one index for a leaf."""
+    ids = lists["nodes_truenodeids" if lists["nodes_trueleafs"][root] else "nodes_falsenodeids"]
+    target, weight, copy = list(leaves)[ids[root]]
+    ids[root] = leaves.setdefault((target, weight, copy + 1), len(leaves))
 
 
 def _network_logits(graph: _Graph, network: Any, encoded: str) -> str:

@@ -28,7 +28,10 @@ class Checkpoint:
         """The notes that were saved with the tensors, or None if there is no checkpoint."""
         if not (self._path and self._path.exists()):
             return None
-        stored = safetensors.torch.load(self._path.read_bytes())
+        try:
+            stored = safetensors.torch.load(self._path.read_bytes())
+        except safetensors.SafetensorError:
+            return None  # A damaged checkpoint costs only the epochs that it held.
         with torch.no_grad():
             for name, tensor in self._tensors.items():
                 tensor.copy_(stored[name])

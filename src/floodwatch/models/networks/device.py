@@ -5,6 +5,7 @@ import shutil
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 import torch
 
@@ -34,7 +35,7 @@ def has_bfloat16(device: torch.device) -> bool:
     """A processor without it emulates it, about ten times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextmanager
@@ -67,9 +68,8 @@ def fused(module: torch.nn.Module, device: torch.device, steps: int) -> Callable
 
 
 def _can_compile() -> bool:
-    from torch.utils._triton import has_triton
-
-    return has_triton() and any(map(shutil.which, ("cc", "gcc", "clang")))
+    has_triton = find_spec("triton") is not None and torch.cuda.get_device_capability() >= (7, 0)
+    return has_triton and any(map(shutil.which, ("cc", "gcc", "clang")))
 
 
 def repeatable(step: Callable[[], None], device: torch.device) -> Callable[[], None]:

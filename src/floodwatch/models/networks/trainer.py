@@ -2,6 +2,7 @@
 
 import math
 import time
+import weakref
 from typing import Any
 
 import numpy as np
@@ -56,15 +57,17 @@ class Trainer:
         )
         self._loss, self._hits = torch.zeros((), device=device), torch.zeros(size, device=device)
         self._bfloat16 = settings.bfloat16 and has_bfloat16(device)
-        watched = stratified_sample(training.validation_targets, _WATCHED_ROWS, training.seed)
-        self._watched = torch.as_tensor(training.validation_values[watched]).to(device)
-        self._truth = training.validation_targets[watched]
+        watched = stratified_sample(training.tuning_targets, _WATCHED_ROWS, training.seed)
+        self._watched = torch.as_tensor(training.tuning_values[watched]).to(device)
+        self._truth = training.tuning_targets[watched]
         # Only sequences have enough elementwise work to gain from fusing.
         has_sequences = any(isinstance(layer, Convolution) for layer in module.modules())
         self._forward = (
             fused(module, device, self._epochs * self._batches.count) if has_sequences else module
         )
-        self._run_step = repeatable(self._step, device)
+        # Weakly, as a cycle would hold the rows and the weights until the collector next ran.
+        step = weakref.WeakMethod(self._step)
+        self._run_step = repeatable(lambda: step()(), device)  # type: ignore[misc]
 
     def train(self) -> dict[str, Any]:
         """Leaves the module with its best weights, and returns what happened."""
@@ -91,7 +94,8 @@ class Trainer:
                         "Lower the rate, or scale the columns."
                     )
                 if self._best_epoch(history) == len(history):
-                    torch._foreach_copy_(list(best.values()), list(weights.values()))
+                    for name, tensor in weights.items():
+                        best[name].copy_(tensor)
                 checkpoint.save_if_due(history)
                 bar.set_postfix_str(
                     f"validation macro-F1 {epoch['validation_macro_f1']:.3f}", refresh=False

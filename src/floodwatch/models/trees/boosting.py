@@ -53,13 +53,13 @@ def learn_boosted_trees(training: Training, settings: schema.BoostedTrees) -> Le
         tol=1e-4,
         random_state=training.seed,
     )
-    known = np.isin(training.validation_targets, training.targets)
-    targets, weights = training.validation_targets[known], training.class_weights
+    known = np.isin(training.tuning_targets, training.targets)
+    targets, weights = training.tuning_targets[known], training.class_weights
     booster.fit(
         training.values,
         training.targets,
         sample_weight=training.row_weights,
-        X_val=training.validation_values[known],
+        X_val=training.tuning_values[known],
         y_val=targets,
         sample_weight_val=None if weights is None else weights[targets],
     )

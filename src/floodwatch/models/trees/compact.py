@@ -1,4 +1,4 @@
-"""A compact BagDT: the fewest nodes that stay close to the full forest on validation rows."""
+"""A compact BagDT: the fewest nodes that stay close to the full forest on tuning rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +20,7 @@ _STEPS = 16  # A leaf's shares are whole sixteenths, which are small to store.
 _PRICES = (0, 1, 2, 3, 4.5, 7, 10, 15, 25, 40, 70, 120, 250, 600, 2_000, 10_000)
 _TREE_COUNTS = (1, 2, 3, 4, 5, 7, 9, 12, 16, 25, 36)
 _DRAWS, _JUDGED_ROWS = 8, 30_000
-_LEAST_TREES, _LEAST_NODE_SHARE = 9, 0.1  # Where the validation rows are too few to go lower.
+_LEAST_TREES, _LEAST_NODE_SHARE = 9, 0.1  # Where the tuning rows are too few to go lower.
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class _Candidate:
 
 def learn_compact_bagdt(training: Training, settings: CompactBagDT) -> Learned:
     grown = grow_bagged(training, settings)
-    judged = stratified_sample(training.validation_targets, _JUDGED_ROWS, training.seed)
-    values, truth = training.validation_values[judged], training.validation_targets[judged]
+    judged = stratified_sample(training.tuning_targets, _JUDGED_ROWS, training.seed)
+    values, truth = training.tuning_values[judged], training.tuning_targets[judged]
     full = from_bagged(grown.estimators_, grown.classes_, training.class_count)
     full_score = macro_f1(truth, full.labels(values), training.class_count)
     candidates = [_Candidate(full, full_score)]

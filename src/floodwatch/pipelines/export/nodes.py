@@ -1,11 +1,13 @@
 import logging
 
+from floodwatch.detector.card import plain_text
 from floodwatch.detector.exports.c_model import find_compiler
 from floodwatch.errors import UserError, suggest
 from floodwatch.models.registry import OWN
 from floodwatch.reporting.findings import Findings
+from floodwatch.reporting.headline import performance
 from floodwatch.reporting.outline import Outcome, outcomes_of
-from floodwatch.reporting.recommendation import recommend
+from floodwatch.reporting.recommendation import fault_of, recommend
 from floodwatch.reporting.results import results_table
 from floodwatch.steps.detectors import ExportDetector
 from floodwatch.steps.work import entry_of
@@ -20,20 +22,25 @@ def export_detector(store: Store, findings: Findings) -> dict[str, bytes]:
     outcome = _outcome(findings)
     name = _configuration(outcome, findings)
     if name is None:
-        log.warning(
-            "No detector was exported. %s Name a model with export.model to export it anyway.",
-            outcome.sentences,
-        )
+        log.warning("No model is recommended, so none is exported. export.model names one anyway.")
         return {}
-    trial = findings.configurations(outcome.table)[name][0]
+    trials = findings.configurations(outcome.table)[name]
+    trial = findings.exported_trial(trials)
     if entry_of(trial.record["about"]["model"], settings).pipeline == OWN:
         log.warning(
             "No detector was exported: loading %s would run its code. Name another with export.model.",
             name,
         )
         return {}
+    notes = [
+        f"By each row's likeliest class, with no threshold, and over all {len(trials)} trials, the "
+        f"report finds that it {performance(trials)}. The tables below are of this detector."
+    ]
+    if fault := fault_of(trials, outcome.table, findings):
+        log.warning("%s %s, and is not recommended.", name, fault)
+        notes.append(f"**It is not recommended: it {plain_text(fault)}.**")
     detector = store.ensure(
-        ExportDetector(trial, name, settings.export.false_alarm_rate, find_compiler())
+        ExportDetector(trial, name, settings.export.false_alarm_rate, find_compiler(), tuple(notes))
     )
     log.info("Exported %s, of %s.", name, outcome.title)
     return {file: detector.read(file) for file in detector.record["files"]}
@@ -63,7 +70,9 @@ def _configuration(outcome: Outcome, findings: Findings) -> str | None:
                 f"export.model: no trial of {named!r} has finished. "
                 f"{suggest(named, finished['model'].unique())}"
             )
-        return own.groupby("configuration")["validation_macro_f1"].mean().idxmax()
+        clean = own[own["leaks_used"].isna()]
+        scores = (own if clean.empty else clean).groupby("configuration")["validation_macro_f1"]
+        return scores.mean().idxmax()
     chosen = results[results["model"].isin(settings.models)] if settings.models else results
     advice = recommend(outcome.table, findings, chosen)
     return advice.chosen if advice else None

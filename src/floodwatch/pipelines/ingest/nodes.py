@@ -4,7 +4,7 @@ from collections import defaultdict
 from floodwatch.compute.crew import Crew
 from floodwatch.config.schema import Data, Settings
 from floodwatch.errors import name_some
-from floodwatch.sources.files import find_captures
+from floodwatch.sources.capture_files import find_captures
 from floodwatch.steps.captures import ingest_captures
 from floodwatch.steps.ingest import ingest_files
 from floodwatch.steps.simulation import simulated_dataset

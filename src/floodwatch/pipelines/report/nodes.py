@@ -6,6 +6,7 @@ from floodwatch.balancing.registry import GANS
 from floodwatch.config.schema import Settings
 from floodwatch.energy.machine import machine_name
 from floodwatch.reporting.blocks import Figure
+from floodwatch.reporting.controls import control_steps, stored_controls
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.outline import Outcome, outcomes_of, outline
 from floodwatch.reporting.page import render_page
@@ -14,23 +15,14 @@ from floodwatch.reporting.results import results_table
 from floodwatch.reporting.sections.models import score_figure
 from floodwatch.reporting.terminal import terminal_summary
 from floodwatch.sources.conversion import ROWS_FILE
-from floodwatch.steps.captures import CAPTURES_BY
-from floodwatch.steps.challenges import Challenge, ScoreRest
-from floodwatch.steps.curves import LearningCurve
-from floodwatch.steps.detectors import FalseAlerts
+from floodwatch.steps.challenges import Challenge, ScoreRest, second_table_for
+from floodwatch.steps.false_alerts import FalseAlerts, can_replay
 from floodwatch.steps.made_rows import JudgeRows
-from floodwatch.steps.matching import (
-    choice_of,
-    has_failed,
-    matching,
-    rivals_of,
-    steps_beside,
-    with_other_leak_setting,
-)
+from floodwatch.steps.matching import choice_of, has_failed, match_trials, whole_trials
 from floodwatch.steps.predictions import RowPredictions
+from floodwatch.steps.retraining import LearningCurve, stored_about
 from floodwatch.steps.tables import OVER_THE_CAP
 from floodwatch.steps.timings import TimeInference
-from floodwatch.steps.trials import failure_of
 from floodwatch.steps.work import Choice, crew_of, data_of
 from floodwatch.storage.store import Artifact, Step, Store
 
@@ -38,11 +30,10 @@ from floodwatch.storage.store import Artifact, Step, Store
 def collect_trials(
     tables: list[Artifact], settings: Settings, *of_each_model: list[Artifact]
 ) -> tuple[list[Artifact], list[Artifact]]:
-    """The trials of the current data and settings, and the study's other finished ones."""
-    stored = [trial for trial in dict.fromkeys(chain(*of_each_model)) if trial.exists()]
-    current = matching(stored, tables, settings)
-    shown = set(current)
-    return current, [trial for trial in stored if trial not in shown and not has_failed(trial)]
+    """The trials of the current data and settings, and the study's others."""
+    stored = whole_trials(chain(*of_each_model))
+    shown = dict.fromkeys(match.trial for match in match_trials(stored, tables, settings))
+    return list(shown), [trial for trial in stored if trial not in shown]
 
 
 def time_inference(store: Store, trials: list[Artifact], settings: Settings) -> list[Artifact]:
@@ -53,39 +44,61 @@ def time_inference(store: Store, trials: list[Artifact], settings: Settings) -> 
 def challenge_trials(
     store: Store, trials: list[Artifact], second_tables: list[Artifact], settings: Settings
 ) -> list[Artifact]:
-    seconds = {second.record["table"]: second for second in second_tables}
     steps: list[Step] = []
     for trial in (trial for trial in trials if not has_failed(trial)):
-        table = trial.linked("table")
-        if table.name in seconds or table.record["unseen_rows"]:
-            steps.append(Challenge(trial, seconds.get(table.name)))
+        table, second = trial.linked("table"), second_table_for(trial, second_tables)
+        if second or table.record["unseen_rows"]:
+            steps.append(Challenge(trial, second))
         if data_of(table, settings).score_rest and table.record["rows_left_out"][OVER_THE_CAP]:
             steps.append(ScoreRest(trial))
-        of_captures = table.linked("dataset").record["layout"].startswith(CAPTURES_BY)
-        if of_captures and table.record["benign"] is not None:
+        if can_replay(trial):
             steps.append(FalseAlerts(trial, settings.export.false_alarm_rate))
     return crew_of(settings).run("Further tests", store, steps)
 
 
 def trace_learning_curves(
-    store: Store, trials: list[Artifact], settings: Settings, work: list[Choice]
+    store: Store,
+    tables: list[Artifact],
+    trials: list[Artifact],
+    other_trials: list[Artifact],
+    settings: Settings,
+    work: list[Choice],
 ) -> list[Artifact]:
     """For the first fold of each model that is to have one. A run trains only its own models'."""
-    wanted, steps = settings.learning_curves, []
-    for trial in trials:
-        choice, first_fold = choice_of(trial), trial.record["about"]["fold"] == 0
-        if (
-            choice.model in wanted.models
-            and choice.seed == 0
-            and first_fold
-            and not has_failed(trial)
-        ):
-            again = next(
-                step for _, step in steps_beside(trial, settings) if store.locate(step) == trial
-            )
-            step = LearningCurve(again, wanted.points)
-            steps += [step] if choice in work or store.locate(step).exists() else []
-    return crew_of(settings).run("Learning curves", store, steps)
+    wanted = settings.learning_curves
+    candidates = [
+        each for each in (*trials, *other_trials) if choice_of(each).model in wanted.models
+    ]
+    first = [
+        match
+        for match in match_trials(candidates, tables, settings)
+        if match.trial.record["about"]["seed"] == match.trial.record["about"]["fold"] == 0
+        and not has_failed(match.trial)
+    ]
+    steps = [
+        LearningCurve(each.step, wanted.points)
+        for each in first
+        if each.step and choice_of(each.trial) in work
+    ]
+    traced = crew_of(settings).run("Learning curves", store, steps)
+    return stored_about(store, LearningCurve.kind, [match.trial for match in first]) + traced
+
+
+def run_controls(
+    store: Store,
+    settings: Settings,
+    work: list[Choice],
+    tables: list[Artifact],
+    audits: list[Artifact],
+    trials: list[Artifact],
+    other_trials: list[Artifact],
+    timings: list[Artifact],
+) -> list[Artifact]:
+    """Train the leading model again where its score is in doubt. A run with no work trains none."""
+    findings = Findings(settings, tables, audits, trials, other_trials, timings)
+    steps = control_steps(findings) if work else []
+    built = crew_of(settings).run("Controls", store, steps)
+    return stored_controls(store, findings) + built
 
 
 def judge_made_rows(store: Store, trials: list[Artifact], settings: Settings) -> list[Artifact]:
@@ -121,13 +134,8 @@ def write_report(
 
 def _trials_behind(findings: Findings) -> list[Artifact]:
     """A search's winner is shown only while all its rivals are stored."""
-    settings = findings.settings
-    shown = [
-        *findings.trials,
-        *with_other_leak_setting(findings.other_trials, findings.tables, settings),
-    ]
-    places = (place for trial in shown for _, place in rivals_of(trial, settings))
-    return [each for place in places for each in (place, failure_of(place)) if each.exists()]
+    shown = (*findings.matches.values(), *findings.with_other_leak_setting.values())
+    return list(dict.fromkeys(trial for match in shown for _, trial in match.variants))
 
 
 def _prediction_files(
@@ -135,7 +143,7 @@ def _prediction_files(
 ) -> dict[str, bytes]:
     files = {}
     for outcome in outcomes:
-        best = outcome.advice and (outcome.advice.chosen or outcome.advice.figures.index[0])
+        best = outcome.advice and outcome.advice.featured
         for name, trials in findings.configurations(outcome.table).items():
             if findings.settings.predictions == "all" or (
                 findings.settings.predictions != "none" and name == best

@@ -16,6 +16,7 @@ def create_pipeline() -> Pipeline:
         "other_trials",
         "timings",
         "challenges",
+        "controls",
         "curves",
         "qualities",
     ]
@@ -41,9 +42,24 @@ def create_pipeline() -> Pipeline:
             ),
             Node(
                 nodes.trace_learning_curves,
-                ["store", "trials", "settings", "work"],
+                ["store", "tables", "trials", "other_trials", "settings", "work"],
                 "curves",
                 name="trace_learning_curves",
+            ),
+            Node(
+                nodes.run_controls,
+                [
+                    "store",
+                    "settings",
+                    "work",
+                    "tables",
+                    "audits",
+                    "trials",
+                    "other_trials",
+                    "timings",
+                ],
+                "controls",
+                name="run_controls",
             ),
             Node(
                 nodes.judge_made_rows,

@@ -6,10 +6,10 @@ from floodwatch.balancing.registry import GANS
 from floodwatch.errors import name_some
 from floodwatch.evaluation.statistics import SIGNIFICANCE, holm, wilson_interval
 from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section
-from floodwatch.reporting.comparisons import compare
+from floodwatch.reporting.comparisons import compare, compare_row_by_row, share_folds
 from floodwatch.reporting.findings import Findings, Groups, about
+from floodwatch.reporting.pooling import classes_of, confusion_per_seed
 from floodwatch.reporting.sections import made_rows
-from floodwatch.reporting.sections.models import pooled_confusion
 from floodwatch.steps.matching import validation_score
 from floodwatch.storage.store import Artifact
 
@@ -27,37 +27,40 @@ def verdicts(groups: Groups) -> list[list[Cell | str]]:
     """Each GAN against the cheap balancer that did best on validation rows with the same model."""
     found = []
     for name, trials in groups.items():
-        same = {key: about(trials)[key] for key in ("model", "selector")}.items()
-        cheap = [
-            n
-            for n, own in groups.items()
-            if same <= about(own).items() and about(own)["balancer"] not in GANS
-        ]
-        if about(trials)["balancer"] in GANS and cheap:
-            rival = max(
-                cheap, key=lambda each: np.mean([validation_score(trial) for trial in groups[each]])
-            )
-            if comparison := compare(trials, groups[rival]):
-                # With one seed there is nothing to pair but the rows.
-                found.append(
-                    (name, rival, comparison, (comparison.corrected or comparison.mcnemar).p_value)
-                )
+        rival = _best_cheap_rival(trials, groups) if about(trials)["balancer"] in GANS else None
+        if rival and (comparison := compare(trials, groups[rival])):
+            # With one seed there is nothing to pair but the rows.
+            test = comparison.corrected or compare_row_by_row(trials, groups[rival])
+            found.append((name, rival, comparison, test.p_value))
     adjusted = holm([p_value for *_, p_value in found]) if found else []
     return [
         [
             name,
-            "no difference"
-            if p_value >= SIGNIFICANCE
-            else "helps"
-            if comparison.gap > 0
-            else "hurts",
+            _verdict(comparison.gap, p_value),
             rival,
             number(comparison.gap, "+.3f"),
             number(p_value, ".2g"),
-            number(comparison.mcnemar.p_value, ".2g"),
         ]
         for (name, rival, comparison, _), p_value in zip(found, adjusted, strict=True)
     ]
+
+
+def _best_cheap_rival(trials: list[Artifact], groups: Groups) -> str | None:
+    same = {key: about(trials)[key] for key in ("model", "selector")}.items()
+    scores = {
+        name: np.mean([validation_score(trial) for trial in rival])
+        for name, rival in groups.items()
+        if same <= about(rival).items()
+        and about(rival)["balancer"] not in GANS
+        and share_folds(trials, rival)
+    }
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def _verdict(gap: float, p_value: float) -> str:
+    if p_value >= SIGNIFICANCE:
+        return "no difference"
+    return "helps" if gap > 0 else "hurts"
 
 
 def verdict_sentence(table: Artifact, findings: Findings) -> str | None:
@@ -100,13 +103,14 @@ def augmentation_section(table: Artifact, findings: Findings) -> Section | None:
     return section(
         "Augmentation",
         Text(sentence, "lead") if sentence else None,
-        *made_rows.fallbacks(table, gans),
+        *made_rows.fallbacks(gans),
         Table(
             "Do the GANs help?",
-            ["Model", "Verdict", "Against", "Macro-F1 gap", "p", "McNemar, p"],
+            ["Model", "Verdict", "Against", "Macro-F1 gap", "p"],
             verdicts(groups),
-            "The verdict is a corrected paired t-test over seeds at 5%, adjusted by Holm for the number of "
-            "GANs. With few seeds it can show only large gaps.",
+            "The verdict tests the gap in macro-F1 at 5%, adjusted by Holm for the number of GANs. It is a "
+            "corrected paired t-test over seeds, which with few seeds shows only large gaps. With one seed "
+            "it is a permutation test over rows, which cannot see how much a seed matters.",
         ),
         Table(
             "Recall of each rare class",
@@ -116,23 +120,23 @@ def augmentation_section(table: Artifact, findings: Findings) -> Section | None:
                 for name in groups
                 for label, counts in rare_hits(groups, name).items()
             ],
-            "Means over seeds. The interval is Wilson's, for one seed's test rows.",
+            "Means over seeds. The interval is Wilson's, for as many test rows as one seed has.",
         ),
         made_rows.quality_table(qualities),
         *made_rows.quality_figures(groups, qualities),
-        *(
-            made_rows.gan_details(table, name, rows, qualities.get(name))
-            for name, rows in gans.items()
-        ),
+        *(made_rows.gan_details(name, rows, qualities.get(name)) for name, rows in gans.items()),
     )
 
 
 def rare_hits(groups: Groups, name: str) -> dict[str, tuple[float, float]]:
     """For each rare class, the test rows found and the test rows in all, per seed."""
     grown = next(own[0] for own in groups.values() if about(own)["balancer"] in GANS)
-    classes, trials = list(grown.linked("table").record["classes"]), groups[name]
-    confusion = pooled_confusion(trials) / len({trial.record["about"]["seed"] for trial in trials})
-    rare = [classes.index(label) for label in grown.linked("balance").record["made_rows"]]
+    classes, confusion = classes_of(groups[name]), confusion_per_seed(groups[name])
+    rare = [
+        classes.index(label)
+        for label in grown.linked("balance").record["made_rows"]
+        if label in classes
+    ]
     return {
         classes[at]: (confusion[at, at], confusion[at].sum()) for at in rare if confusion[at].sum()
     }

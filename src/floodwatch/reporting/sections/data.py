@@ -4,8 +4,7 @@ from floodwatch.errors import name_some
 from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section, spread
 from floodwatch.reporting.findings import Findings
-from floodwatch.reporting.summaries import audit_summary, mean_probe
-from floodwatch.steps.matching import with_other_leak_setting
+from floodwatch.reporting.summaries import mean_probe
 from floodwatch.storage.store import Artifact
 
 
@@ -32,20 +31,55 @@ def cautions(findings: Findings) -> list[str]:
                 f"{why}: {count:,}" for why, count in dataset["rows_dropped"].items()
             )
             said.append(f"{name}: unusable rows were dropped ({reasons}). See rejected_rows.csv.")
-        audit = audit_summary(findings.audits_of(table))
+        audit = findings.audit_of(table)
         said += [
-            f"{name}: the column {column!r} separates the two classes almost perfectly, and "
-            "statistics cannot tell such a leak from a true signal. It was left out. If it is a "
-            f"measurement, set data.roles.{column}=feature."
+            f"{name}: the column {column!r} was left out, as it {audit['excluded'][column]}. If it "
+            f"is a measurement, set data.roles.{column}={_role_of(column, table)}."
             for column in audit["doubtful"]
         ]
-        if audit["suspect"]:
+        said += [
+            f"{name}: the folds differ on the column {column!r}: {audit['suspect'][column]}. Settle "
+            f"it with data.roles.{column}=identifier, or ={_role_of(column, table)}."
+            for column in audit["excluded_in_some_folds"]
+        ]
+        if suspects := [
+            each for each in audit["suspect"] if each not in audit["excluded_in_some_folds"]
+        ]:
             said.append(
                 f"{name}, {table.record['about']['task']}: each of these columns alone predicts "
-                f"about as well as all together, and may be a leak: {name_some(audit['suspect'])}."
+                f"about as well as all together, and may be a leak: {name_some(suspects)}."
             )
+        said += _classes_on_one_side(table, findings)
         said += [f"{name}: {note}" for note in table.record["notes"] if "leak" in note]
+    if earlier := [trial for trial in findings.finished if not findings.is_current(trial)]:
+        said.append(
+            f"{len(earlier):,} trials were made by an earlier version, or with other libraries or on "
+            "another device. They are shown until their pipeline is run again."
+        )
     return list(dict.fromkeys(said))
+
+
+def _role_of(column: str, table: Artifact) -> str:
+    return next(each["role"] for each in table.record["columns"] if each["name"] == column)
+
+
+def _classes_on_one_side(table: Artifact, findings: Findings) -> list[str]:
+    """One cut in time may leave a class wholly before it or after it."""
+    said, classes = [], list(table.record["classes"])
+    folds = (audit.linked("fold").record for audit in findings.audits_of(table))
+    for fold in (each for each in folds if each["about"]["split"] == "time"):
+        for part, outcome in (
+            ("training", "no model can know them"),
+            ("test", "they are not tested"),
+        ):
+            counts = zip(classes, fold["rows"][part], strict=True)
+            if absent := [name for name, count in counts if not count]:
+                said.append(
+                    f"{fold['about']['dataset']}: the cut in time leaves no {part} rows of "
+                    f"{name_some(absent)}, so {outcome}. split.method=time_per_label cuts each "
+                    "label by itself."
+                )
+    return said
 
 
 def data_section(table: Artifact) -> Section | None:
@@ -84,7 +118,7 @@ def data_section(table: Artifact) -> Section | None:
 
 def leak_section(table: Artifact, findings: Findings) -> Section | None:
     record, audits = table.record, findings.audits_of(table)
-    audit, probe = audit_summary(audits), mean_probe(audits)
+    audit, probe = findings.audit_of(table), mean_probe(audits)
     alone = probe.get("each_leak_alone", {})
     excluded: list[list[Cell | str]] = [
         [name, why, number(alone.get(name))]
@@ -128,9 +162,12 @@ def _with_and_without(table: Artifact, findings: Findings, probe: dict[str, floa
             number(probe["with_leaks"]),
         ]
     ]
-    twins = with_other_leak_setting(findings.other_trials, [table], findings.settings)
+    subject = {key: table.record["about"][key] for key in ("dataset", "task")}.items()
+    twins = [
+        each for each in findings.with_other_leak_setting if subject <= each.record["about"].items()
+    ]
     for name, trials in findings.configurations(table).items():
-        if others := [trial for trial in twins if findings.name_of(trial) == name]:
+        if others := [trial for trial in twins if findings.plain_name(trial) == name]:
             scores = [
                 spread(trial.record["test"]["summary"]["macro_f1"] for trial in group)
                 for group in (trials, others)

@@ -7,20 +7,25 @@ from floodwatch.errors import name_some
 from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Block, Cell, Section, Table, Text, number, section, spread
 from floodwatch.reporting.findings import Findings, Groups, about
+from floodwatch.steps.folds import table_of
 from floodwatch.storage.store import Artifact
 
 
-def fallbacks(table: Artifact, gans: dict[str, Artifact]) -> list[Block]:
+def fallbacks(gans: dict[str, Artifact]) -> list[Block]:
     copied = {
         label: None
         for rows in gans.values()
         for label, count in zip(
-            table.record["classes"], rows.record["details"]["copied_rows"], strict=True
+            _classes_of(rows), rows.record["details"]["copied_rows"], strict=True
         )
         if count
     }
     text = f"These classes are too small for a GAN, and got copies of their real rows: {name_some(copied)}."
     return [Text(text, "warning")] if copied else []
+
+
+def _classes_of(rows: Artifact) -> list[str]:
+    return list(table_of(rows.linked("audit")).record["classes"])
 
 
 def qualities_of(balances: list[Artifact], findings: Findings) -> pd.DataFrame:
@@ -58,7 +63,8 @@ def quality_table(qualities: dict[str, pd.DataFrame]) -> Table:
             "Collapse",
         ],
         rows,
-        "Told apart is the AUC of a forest that separates made rows from real ones; 0.5 is ideal. "
+        "Told apart is the AUC of a forest that separates made rows from real ones; 0.5 is ideal, "
+        "which copies reach too. "
         "Error is the mean squared distance to the nearest real row. Diversity is 1 when made rows "
         "lie as far apart as real ones. Marginals and correlations are distances, so 0 is ideal. "
         "Means over rare classes and seeds.",
@@ -94,13 +100,11 @@ def quality_figures(groups: Groups, qualities: dict[str, pd.DataFrame]) -> list[
     ] * bool(sizes)
 
 
-def gan_details(
-    table: Artifact, name: str, rows: Artifact, quality: pd.DataFrame | None
-) -> Section | None:
+def gan_details(name: str, rows: Artifact, quality: pd.DataFrame | None) -> Section | None:
     members = rows.linked("generators").record["members"]
     if not members:
         return None
-    member, classes = members[0], list(table.record["classes"])
+    member, classes = members[0], _classes_of(rows)
     losses = {part: (range(1, len(curve) + 1), curve) for part, curve in member["losses"].items()}
     shown = classes[member["classes"][0]]
     blocks: list[Block] = [Text(f"Its graph: {member['graph']}.")] if member["graph"] else []

@@ -8,6 +8,8 @@ from floodwatch.evaluation.statistics import wilson_interval
 from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section, spread
 from floodwatch.reporting.comparisons import compare
+from floodwatch.reporting.pooling import classes_of, confusion_per_seed, pooled_confusion
+from floodwatch.reporting.results import exported_bytes
 from floodwatch.storage.store import Artifact
 
 _SHOWN_FOLDS, _SHOWN_CURVES = 5, 10
@@ -31,7 +33,7 @@ def score_table(results: pd.DataFrame) -> Table:
             number(own["false_positive_rate"].astype(float).mean(), ".2%"),
             number(own["accuracy"].mean(), ".2%"),
             number(own["column_count"].mean(), ".0f"),
-            number(own["model_bytes"].mean(), "si"),
+            number(exported_bytes(own), "si"),
             number(own["fit_seconds"].mean(), "si"),
             number(own["rows_per_second"].mean(), "si"),
             number(own["single_row_microseconds"].mean(), "si"),
@@ -39,16 +41,27 @@ def score_table(results: pd.DataFrame) -> Table:
         ]
         for name, own in ranked(results).items()
     ]
+    marks = [_mark(own) for own in ranked(results).values()]
+    if any(marks):
+        rows = [[*row, mark] for row, mark in zip(rows, marks, strict=True)]
     return Table(
         "All models",
         [
             *("Model", "Macro-F1", "False alarms", "Accuracy", "Columns", "Bytes"),
             *("Fit, s", "Rows/s", "One row, µs", "Trials"),
+            *["Note"] * any(marks),
         ],
         rows,
         "Test scores, as mean and deviation over folds and seeds; ordered by validation macro-F1. "
-        "False alarms are the share of benign rows flagged. Prediction is timed on one core.",
+        "Each row is given its likeliest class, and false alarms are the share of benign rows flagged. "
+        "Bytes are those of the model that an export writes. Prediction is timed on one core.",
     )
+
+
+def _mark(results: pd.DataFrame) -> str:
+    if leaks := results["leaks_used"].dropna().tolist():
+        return f"used leaks: {leaks[0].replace('+', ', ')}"
+    return "earlier version" if results["earlier_version"].any() else ""
 
 
 def score_figure(results: pd.DataFrame) -> charts.Figure:
@@ -128,31 +141,22 @@ def curve_figures(groups: dict[str, list[Artifact]]) -> list[charts.Figure]:
     ]
 
 
-def class_figure(table: Artifact, groups: dict[str, list[Artifact]]) -> charts.Figure:
-    f1 = np.array([per_class(pooled_confusion(trials))["f1"] for trials in groups.values()])
-    texts = [[f"{value:.2f}" for value in row] for row in f1]
+def class_figure(groups: dict[str, list[Artifact]]) -> charts.Figure:
+    f1 = pd.DataFrame(
+        pd.Series(per_class(pooled_confusion(trials))["f1"], classes_of(trials), name=name)
+        for name, trials in groups.items()
+    )
+    texts = [[number(value, ".2f").text for value in row] for row in f1.to_numpy()]
     return charts.heat_map(
-        "F1 of each class", f1**4, texts, list(groups), list(table.record["classes"])
+        "F1 of each class", f1.to_numpy() ** 4, texts, list(groups), list(f1.columns)
     )
 
 
-def first_seed(trials: list[Artifact]) -> list[Artifact]:
-    return [
-        trial
-        for trial in trials
-        if trial.record["about"]["seed"] == trials[0].record["about"]["seed"]
-    ]
-
-
-def pooled_confusion(trials: list[Artifact]) -> np.ndarray:
-    return np.sum([trial.record["test"]["confusion"] for trial in trials], axis=0)
-
-
 def model_details(name: str, trials: list[Artifact], *more: charts.Figure | None) -> Section | None:
-    classes = list(trials[0].linked("table").record["classes"])
+    classes = classes_of(trials)
     pooled = pooled_confusion(trials)
     scores = per_class(pooled)
-    once = pooled_confusion(first_seed(trials))
+    once = confusion_per_seed(trials)
     areas = {
         area: pd.DataFrame([trial.record["test"]["per_class"][area] for trial in trials]).mean()
         for area in ("roc_auc", "pr_auc")
@@ -194,7 +198,8 @@ def model_details(name: str, trials: list[Artifact], *more: charts.Figure | None
             f"Classes: {name}",
             header,
             rows,
-            "Test rows, pooled over folds and seeds. The interval is Wilson's, from the first seed.",
+            "Test rows, pooled over folds and seeds. The interval is Wilson's, for as many "
+            "rows as one seed tests.",
         ),
         charts.confusion("Confusion matrix", pooled, classes),
         *more,
@@ -203,7 +208,7 @@ def model_details(name: str, trials: list[Artifact], *more: charts.Figure | None
     )
 
 
-def _recall_interval(hits: int, rows: int) -> str:
+def _recall_interval(hits: float, rows: float) -> str:
     return "{:.3f} to {:.3f}".format(*wilson_interval(hits, rows)) if rows else "–"
 
 

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from floodwatch.reporting.blocks import Cell, Table, number, spread
+from floodwatch.reporting.results import exported_bytes
 from floodwatch.reporting.sections.models import ranked
 
 # By paper and task: each model's accuracy in percent, and its megabytes where they are given.
@@ -34,7 +35,7 @@ def published_table(paper: str | None, results: pd.DataFrame, rows_here: int) ->
             name,
             spread(100 * own["accuracy"], ".2f"),
             number(figures[0], ".2f"),
-            number(own["model_bytes"].mean() / 1e6, "si"),
+            number(exported_bytes(own) / 1e6, "si"),
             number(figures[1], ",g"),
         ]
         for name, own in ranked(results).items()

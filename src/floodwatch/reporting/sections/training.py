@@ -7,7 +7,7 @@ from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Cell, Section, Table, number, section, spread
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.sections.models import ranked
-from floodwatch.steps.matching import rivals_of, validation_score
+from floodwatch.steps.matching import has_failed, tuning_score
 from floodwatch.storage.store import Artifact
 
 _SHOWN_TRIALS = 3
@@ -46,7 +46,7 @@ def training_figures(trials: list[Artifact]) -> list[charts.Figure]:
         series = {
             f"{part}, {place}": (range(1, len(history[key]) + 1), history[key])
             for place, history in histories.items()
-            for part, key in (("Training", measure), ("Validation", f"validation_{measure}"))
+            for part, key in (("Training", measure), ("Tuning", f"validation_{measure}"))
         }
         axes = charts.axis("Epoch"), charts.axis(measure.title())
         figures.append(charts.lines(f"{measure.title()} by epoch", series, *axes))
@@ -61,25 +61,26 @@ def training_figures(trials: list[Artifact]) -> list[charts.Figure]:
 def search_section(groups: dict[str, list[Artifact]], findings: Findings) -> Section | None:
     tables = []
     for name, winners in groups.items():
-        by_fold = [rivals_of(winner, findings.settings) for winner in winners]
+        by_fold = [findings.matches[winner].variants for winner in winners]
         rows: list[list[Cell | str]] = []
         for variant in zip(*by_fold, strict=True) if len(by_fold[0]) > 1 else ():
-            changes, finished = variant[0][0], [trial for _, trial in variant if trial.exists()]
+            changes, finished = (
+                variant[0][0],
+                [trial for _, trial in variant if not has_failed(trial)],
+            )
             seconds = [findings.costs_of(trial)["training"].seconds for trial in finished]
             rows.append(
                 [
                     ", ".join(
                         f"{path.split('.', 2)[2]}={value}" for path, value in changes.items()
                     ),
-                    spread(map(validation_score, finished)),
+                    spread(map(tuning_score, finished)),
                     number(sum(trial in winners for trial in finished), "d"),
                     number(len(variant) - len(finished), "d"),
                     number(np.sum(seconds), "si"),
                 ]
             )
-        note = (
-            "Each fold chooses on its own validation rows. Elsewhere, costs are the winners' alone."
-        )
-        header = ["Settings", "Validation macro-F1", "Folds won", "Failed", "Training, s"]
+        note = "Each fold chooses on its own tuning rows. Elsewhere, costs are the winners' alone."
+        header = ["Settings", "Tuning macro-F1", "Folds won", "Failed", "Training, s"]
         tables.append(Table(f"Search: {name}", header, rows, note))
     return section("Search", *tables)

@@ -25,6 +25,8 @@ _ROLES = (
     | with_role(Role.IDENTIFIER, "id, stcpb, dtcpb")
     | with_role(Role.LABEL, "attack_cat, label, Label")
 )
+_HOST_DISTANCE = "follows the TTL, which tells the testbed's attacking hosts from its normal ones"
+_LEAKS = dict.fromkeys(header("sttl, dttl, ct_state_ttl"), _HOST_DISTANCE)
 _RAW = header(
     """srcip, sport, dstip, dsport, proto, state, dur, sbytes, dbytes, sttl, dttl, sloss, dloss,
     service, Sload, Dload, Spkts, Dpkts, swin, dwin, stcpb, dtcpb, smeansz, dmeansz, trans_depth,
@@ -49,6 +51,7 @@ UNSW_NB15 = Layout(
     roles=_ROLES,
     label_columns=(("attack_cat",), ("label",)),
     labels=_LABELS,
+    leaks=_LEAKS,
 )
 
 UNSW_NB15_RAW = Layout(
@@ -64,4 +67,5 @@ UNSW_NB15_RAW = Layout(
     labels=_LABELS
     | {spelling(name, "1"): label for name, label in _ATTACKS.items()}
     | {spelling(*cells): _NORMAL for cells in (("", "0"), ("Normal", "0"), ("",))},
+    leaks=_LEAKS,
 )

@@ -30,7 +30,7 @@ SKIP_REASONS = {
     MALFORMED: "malformed",
 }
 _IPV4_TYPE, _ARP_TYPE, _IPV6_TYPE, _PPPOE_TYPE = 0x0800, 0x0806, 0x86DD, 0x8864
-_VLAN_TYPES = (0x8100, 0x88A8, 0x9100)
+_VLAN_TYPES, _MPLS_TYPES = (0x8100, 0x88A8, 0x9100), (0x8847, 0x8848)
 _ETHERNET, _SLL, _SLL2 = 1, 113, 276
 _LOOPBACK_LINKS, _RAW_LINKS = (0, 108), (12, 14, 101, 228, 229)
 _HOP_BY_HOP, _ROUTING, _FRAGMENT, _AUTHENTICATION, _OPTIONS = 0, 43, 44, 51, 60
@@ -54,6 +54,12 @@ def _big64(data: np.ndarray, at: int) -> Any:
     return np.uint64(big32(data, at)) << np.uint64(32) | np.uint64(big32(data, at + 4))
 
 
+@inlined
+def _ip_type(first_byte: int) -> int:
+    version = first_byte >> 4
+    return _IPV4_TYPE if version == 4 else _IPV6_TYPE if version == 6 else 0
+
+
 @compiled
 def decode_frame(data: np.ndarray, start: int, end: int, size: int, link: int, packet: Any) -> int:
     """Fill `packet` but for its time, from `data[start:end]` of a frame of `size` bytes."""
@@ -64,6 +70,10 @@ def decode_frame(data: np.ndarray, start: int, end: int, size: int, link: int, p
         kind = big16(data, start if link == _SLL2 else at - 2)
         while kind in _VLAN_TYPES and at + 4 <= end:
             kind, at = big16(data, at + 2), at + 4
+        while kind in _MPLS_TYPES and at + 4 < end:
+            is_last_label, at = data[at + 2] & 1, at + 4
+            if is_last_label:
+                kind = _ip_type(data[at])
         if kind == _PPPOE_TYPE and at + 8 <= end:
             carried, at = big16(data, at + 6), at + 8
             kind = _IPV4_TYPE if carried == 0x21 else _IPV6_TYPE if carried == 0x57 else 0
@@ -72,7 +82,7 @@ def decode_frame(data: np.ndarray, start: int, end: int, size: int, link: int, p
         at = start + 4 * (link in _LOOPBACK_LINKS)
         if at >= end:
             return TOO_SHORT
-        kind = _IPV4_TYPE if data[at] >> 4 == 4 else _IPV6_TYPE if data[at] >> 4 == 6 else 0
+        kind = _ip_type(data[at])
     else:
         return OTHER_LINK
     packet.size = size
