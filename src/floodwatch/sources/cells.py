@@ -117,7 +117,7 @@ def parse_dates(cells: Iterable[str], office_clock: bool = False) -> np.ndarray:
     text = pd.Series([cell.strip() for cell in cells], dtype=object)
     times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
     others = times.isna() & text.str.match(_DATE).astype(bool)
-    seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().copy()
     if others.any():
         with warnings.catch_warnings(action="ignore"):
             rest = pd.to_datetime(

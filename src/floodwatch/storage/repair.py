@@ -88,7 +88,7 @@ def _is_intact(artifact: Artifact, file: str) -> bool:
                 pq.ParquetFile(stream).scan_contents()
             elif file.endswith(".safetensors"):
                 safetensors.deserialize(stream.read())
-    except (FileNotFoundError, pa.ArrowException, safetensors.SafetensorError):
+    except (FileNotFoundError, pa.ArrowInvalid, safetensors.SafetensorError):
         return False
     except OSError as error:
         if "thrift" in str(error) or "Corrupt" in str(error):  # How Parquet reports a bad page.
