@@ -48,8 +48,8 @@ def plan(pipeline: str | None, env: str | None, params: str) -> None:
 @click.option(
     "--other-trials",
     is_flag=True,
-    help="Also remove the trials that no kept report shows: those of other data, settings or "
-    "code, and those of a run that did not end.",
+    help="Also remove the trials that no kept report shows: those of other data or settings, "
+    "those that were replaced, and those of a run that did not end.",
 )
 @click.option("--dry-run", "-n", is_flag=True, help="Only say what would be removed.")
 @click.option("--env", "-e", help="An environment, if it has a `root` of its own.")
