@@ -27,7 +27,7 @@ setup: .venv/.installed
 	touch $@
 
 detector: setup  ## Train the detector that ships in the package, on the simulator.
-	$(BIN)/python -m floodwatch.detector.training
+	$(BIN)/python -m floodwatch.export.default_detector
 
 # A static build, as `kedro viz run` would ask PyPI for its newest version.
 viz: setup  ## The pipelines and their latest outputs, at http://127.0.0.1:4141.

@@ -8,21 +8,21 @@ from pathlib import Path
 
 from joblib import cpu_count
 
-from floodwatch.balancing.interface import Imbalanced
-from floodwatch.balancing.simple import weigh
-from floodwatch.compute.crew import Crew
 from floodwatch.config.defaults import default_section
-from floodwatch.evaluation.scores import macro_f1
-from floodwatch.evaluation.splits import TEST, TRAINING, TUNING, VALIDATION
-from floodwatch.models.registry import MODELS
-from floodwatch.models.training import Recipe, train_model
-from floodwatch.steps.audits import AuditFold, audited_rows
-from floodwatch.steps.balances import flow_columns, flows_of
-from floodwatch.steps.folds import SplitTable, rows_of
-from floodwatch.steps.ingest import ingest_files
-from floodwatch.steps.stored_rows import load_rows
-from floodwatch.steps.tables import GROUP, PrepareTable
-from floodwatch.storage.store import Store
+from floodwatch.config.model_registry import MODELS
+from floodwatch.engine.executor import Executor
+from floodwatch.engine.store import Store
+from floodwatch.ml.balancing.interface import Imbalanced
+from floodwatch.ml.balancing.simple import weigh
+from floodwatch.ml.models.training import Recipe, train_model
+from floodwatch.ml.scores import macro_f1
+from floodwatch.ml.splits import TEST, TRAINING, TUNING, VALIDATION
+from floodwatch.study.data.audits import AuditFold, audited_rows
+from floodwatch.study.data.folds import SplitTable, rows_of
+from floodwatch.study.data.ingest import ingest_files
+from floodwatch.study.data.stored_rows import load_rows
+from floodwatch.study.data.tables import GROUP, PrepareTable
+from floodwatch.study.training.balances import flow_columns, flows_of
 
 DATA = Path(os.environ.get("FLOODWATCH_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 FILES = {
@@ -42,7 +42,7 @@ def scratch():
 
 def audit_of(task, dataset, number=0, seed=0):
     store, data = Store(scratch().name), default_section("data")
-    ingested = ingest_files(store, dataset, str(DATA / FILES[dataset]), data, Crew(cores=1))
+    ingested = ingest_files(store, dataset, str(DATA / FILES[dataset]), data, Executor(cores=1))
     table = store.ensure(PrepareTable.of(ingested, task, data, default_section("features")))
     split = store.ensure(SplitTable(table, default_section("split", method="folds"), seed, number))
     return store.ensure(AuditFold(split, enabled=False))  # These layouts declare every column.

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks.common import DATA, scratch, seconds, verdict
 from benchmarks.processes import measured
+from floodwatch.simulation.target_scenes import home_network
 from floodwatch.traffic.capture.writer import write_pcap
-from floodwatch.traffic.simulator.sieges import home_network
 
 DETECT = [sys.executable, "-m", "floodwatch", "detect"]
 # Only the stream is timed, and NFStream runs with its dissectors off, which is its fastest.

@@ -12,13 +12,13 @@ from joblib import cpu_count
 
 from benchmarks.common import seconds, verdict
 from benchmarks.rare_classes import NEW_ROWS, case, judged, made_by
-from floodwatch.balancing.gans.members import members_of
-from floodwatch.balancing.gans.training import Stack, train_members
-from floodwatch.balancing.registry import GANS
-from floodwatch.balancing.simple import copies_of
-from floodwatch.balancing.validity import Rules
 from floodwatch.config.defaults import default_section
-from floodwatch.models.networks.device import choose_device
+from floodwatch.ml.balancing.gans.members import members_of
+from floodwatch.ml.balancing.gans.training import Stack, train_members
+from floodwatch.ml.balancing.registry import GANS
+from floodwatch.ml.balancing.simple import copies_of
+from floodwatch.ml.balancing.validity import Rules
+from floodwatch.ml.models.networks.device import choose_device
 
 
 def eagerly(member, class_count, settings, device):

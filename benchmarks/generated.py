@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.common import DATA, FILES
-from floodwatch.sources.layouts.ciciot2023 import FIRST_EDITION
+from floodwatch.tables.layouts.ciciot2023 import FIRST_EDITION
 
 CICIOT_ROWS, CICIOT_FILES = 46_686_579, 169
 # About each family's share of the published dataset, in percent.

@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.common import verdict
 from floodwatch.energy.meter import Meter
-from floodwatch.models.networks.device import gpu_uuids
+from floodwatch.ml.models.networks.device import gpu_uuids
 
 
 def main():

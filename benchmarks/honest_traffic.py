@@ -18,9 +18,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import scratch, verdict
-from floodwatch.detector.bundle import load_detector
-from floodwatch.detector.inputs import Captures
-from floodwatch.detector.watching import Watch
+from floodwatch.detection.window_detector import WindowDetector
+from floodwatch.inference.detector_folder import load_detector
+from floodwatch.traffic.sources import Captures
 
 HERE = "127.0.0.1"
 BULK = bytes(60_000_000)
@@ -128,12 +128,10 @@ def main():
             ("to the server", "target_port"),
             ("from it", "source_port"),
         ):
-            watch = Watch(
-                load_detector(),
-                [seen]
-                if len(seen := packets[packets[column] == port] if column else packets)
-                else [],
-            )
-            alerts += sum(event == "open" for event, _ in watch)
-            print(f"  {view}: {watch.alerter.flagged} of {watch.alerter.windows} windows flagged")
+            seen = packets[packets[column] == port] if column else packets
+            detector = WindowDetector(load_detector())
+            if len(seen):
+                alerts += sum(event == "open" for event, _ in detector.update(seen))
+            tracker = detector.tracker
+            print(f"  {view}: {tracker.flagged} of {tracker.windows} windows flagged")
     verdict("alerts", alerts, at_most=0)

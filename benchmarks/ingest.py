@@ -23,13 +23,13 @@ def types_of(path, number, text):
 def with_floodwatch(folder, output):
     from joblib import cpu_count
 
-    from floodwatch.compute.crew import Crew
     from floodwatch.config.defaults import default_section
-    from floodwatch.steps.ingest import ingest_files
-    from floodwatch.storage.store import Store
+    from floodwatch.engine.executor import Executor
+    from floodwatch.engine.store import Store
+    from floodwatch.study.data.ingest import ingest_files
 
     ingest_files(
-        Store(str(output)), "flows", str(folder), default_section("data"), Crew(cpu_count())
+        Store(str(output)), "flows", str(folder), default_section("data"), Executor(cpu_count())
     )
 
 
@@ -56,7 +56,7 @@ def with_polars(folder, output):
 
 
 TOOLS = {
-    "floodwatch": (with_floodwatch, "floodwatch.steps.ingest"),
+    "floodwatch": (with_floodwatch, "floodwatch.study.data.ingest"),
     "pandas": (with_pandas, "pandas"),
     "Polars": (with_polars, "polars"),
 }

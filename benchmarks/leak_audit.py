@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import verdict
-from floodwatch.compute.crew import Crew
 from floodwatch.config.defaults import default_section
-from floodwatch.steps.audits import AuditFold
-from floodwatch.steps.folds import SplitTable
-from floodwatch.steps.ingest import ingest_files
-from floodwatch.steps.tables import PrepareTable
-from floodwatch.storage.store import Store
+from floodwatch.engine.executor import Executor
+from floodwatch.engine.store import Store
+from floodwatch.study.data.audits import AuditFold
+from floodwatch.study.data.folds import SplitTable
+from floodwatch.study.data.ingest import ingest_files
+from floodwatch.study.data.tables import PrepareTable
 
 SEEDS = range(1_000, 1_400)  # The tests, on which the audit was tuned, use the first 200.
 # In a shuffled table with no other counter or clock, these look like any measurement.
@@ -119,7 +119,7 @@ def audited(seeds):
         with tempfile.TemporaryDirectory() as folder:
             table.to_csv(path := Path(folder, "flows.csv"), index=False)
             store, data = Store(f"{folder}/store"), default_section("data", label="y")
-            dataset = ingest_files(store, "flows", str(path), data, Crew(cores=1))
+            dataset = ingest_files(store, "flows", str(path), data, Executor(cores=1))
             rows = store.ensure(PrepareTable.of(dataset, "all", data, default_section("features")))
             fold = store.ensure(SplitTable(rows, default_section("split", method="folds"), 0, 0))
             excluded = store.ensure(AuditFold(fold, enabled=True)).record["excluded"]

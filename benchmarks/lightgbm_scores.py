@@ -8,7 +8,7 @@ import pandas as pd
 from joblib import cpu_count
 
 from benchmarks.common import FILES, fold, seconds, trained, validation_rows, verdict
-from floodwatch.evaluation.scores import macro_f1
+from floodwatch.ml.scores import macro_f1
 
 CASES = [("ddos_types", "CICIoT2023"), ("ddos12", "CICIoT2023")]
 CASES += [("category", dataset) for dataset in list(FILES)[1:]]

@@ -15,7 +15,7 @@ from joblib import cpu_count
 from benchmarks.common import seconds, verdict
 from benchmarks.network_steps import KINDS, encoded
 from floodwatch.config.defaults import default_section
-from floodwatch.models.networks.learners import new_network
+from floodwatch.ml.models.networks.learners import new_network
 
 
 def onnx_session(module, rows):

@@ -9,7 +9,7 @@ from benchmarks.common import verdict
 from benchmarks.network_steps import KINDS, encoded
 from benchmarks.stock_networks import UsualLoop
 from floodwatch.config.defaults import default_section
-from floodwatch.models.networks.learners import learn_network
+from floodwatch.ml.models.networks.learners import learn_network
 
 
 def race(name):

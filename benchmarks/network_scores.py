@@ -7,8 +7,8 @@ from benchmarks.common import verdict
 from benchmarks.network_steps import KINDS, encoded
 from benchmarks.stock_networks import UsualLoop
 from floodwatch.config.defaults import default_section
-from floodwatch.models.networks.device import choose_device
-from floodwatch.models.networks.learners import learn_network
+from floodwatch.ml.models.networks.device import choose_device
+from floodwatch.ml.models.networks.learners import learn_network
 
 
 def final_scores(name, seed):

@@ -9,11 +9,11 @@ from joblib import cpu_count
 from benchmarks.common import fold, seconds, verdict
 from benchmarks.stock_networks import UsualLoop
 from floodwatch.config.defaults import default_section
-from floodwatch.features.encoding import fit_encoder
-from floodwatch.models.interface import Training
-from floodwatch.models.networks.device import choose_device, computing_on
-from floodwatch.models.networks.learners import new_network
-from floodwatch.models.networks.trainer import Trainer
+from floodwatch.ml.encoding import fit_encoder
+from floodwatch.ml.models.interface import Training
+from floodwatch.ml.models.networks.device import choose_device, computing_on
+from floodwatch.ml.models.networks.learners import new_network
+from floodwatch.ml.models.networks.trainer import Trainer
 
 KINDS = {"dnn": "Dense", "cnn": "Cnn", "transformer": "Transformer"}
 CPU_TARGETS = {"dnn": 2, "cnn": 1.4, "transformer": 2}

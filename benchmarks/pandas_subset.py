@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
-from floodwatch.features.sampling import class_quotas
-from floodwatch.sources.layouts.ciciot2023 import FIRST_EDITION, TEN_DDOS_TYPES
+from floodwatch.ml.sampling import class_quotas
+from floodwatch.tables.layouts.ciciot2023 import FIRST_EDITION, TEN_DDOS_TYPES
 
 FEATURES = list(FIRST_EDITION.forms[0][:-1])
 HONEST = [name for name in FEATURES if name not in FIRST_EDITION.leaks]

@@ -15,11 +15,11 @@ from skl2onnx import to_onnx
 
 from benchmarks.common import fold, scratch, seconds, verdict
 from floodwatch.config.defaults import default_section
-from floodwatch.features.encoding import fit_encoder
-from floodwatch.models.interface import Training
-from floodwatch.models.model import Model
-from floodwatch.models.trees.bagging import grow_bagged
-from floodwatch.models.trees.conversion import from_bagged
+from floodwatch.inference.model import Model
+from floodwatch.ml.encoding import fit_encoder
+from floodwatch.ml.models.interface import Training
+from floodwatch.ml.models.trees.bagging import grow_bagged
+from floodwatch.ml.models.trees.conversion import from_bagged
 
 ROWS, SINGLE_ROWS = 200_000, 3_000
 

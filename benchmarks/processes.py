@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pandas as pd
 import psutil
 
-from floodwatch.config.study import create_study
+from floodwatch.kedro_ext.new_study import create_study
 
 
 class Run(NamedTuple):

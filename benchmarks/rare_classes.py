@@ -9,14 +9,14 @@ import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 
 from benchmarks.common import FILES, held_out_macro_f1, table_rows, verdict
-from floodwatch.balancing.gans.balancer import generate, train_generators
-from floodwatch.balancing.interface import Imbalanced
-from floodwatch.balancing.quality import judge_rows
-from floodwatch.balancing.registry import BALANCERS, GANS
-from floodwatch.balancing.validity import Rules
 from floodwatch.config.defaults import default_section
-from floodwatch.config.plugins import load
-from floodwatch.evaluation import splits
+from floodwatch.ml import splits
+from floodwatch.ml.balancing.gans.balancer import generate, train_generators
+from floodwatch.ml.balancing.interface import Imbalanced
+from floodwatch.ml.balancing.quality import judge_rows
+from floodwatch.ml.balancing.registry import BALANCERS, GANS
+from floodwatch.ml.balancing.validity import Rules
+from floodwatch.plugins import load
 
 RARE_ROWS, NEW_ROWS, SEEDS = 135, 800, 5
 # The task, the classes that are thinned, and those that are kept whole.

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.common import fold, held_out_macro_f1, seconds, verdict
 from floodwatch.config.defaults import default_section
-from floodwatch.features.selection.pso import masks_at, search, select_by_swarm
+from floodwatch.ml.selection.pso import masks_at, search, select_by_swarm
 
 SETTINGS = default_section("selector.pso")
 LARGE_ROWS, TIMED_MASKS = 300_000, 6

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.common import fold, scratch, seconds, trained, verdict
-from floodwatch.detector.exports.c_model import CModel, find_compiler
-from floodwatch.detector.exports.c_source import to_c
-from floodwatch.evaluation.scores import macro_f1
-from floodwatch.features.encoding import fit_encoder
-from floodwatch.models.model import Model
-from floodwatch.models.trees.conversion import from_bagged
+from floodwatch.export.c_model import CModel, find_compiler
+from floodwatch.export.c_source import to_c
+from floodwatch.inference.model import Model
+from floodwatch.ml.encoding import fit_encoder
+from floodwatch.ml.models.trees.conversion import from_bagged
+from floodwatch.ml.scores import macro_f1
 
 CORTEX_M4 = ("-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16", "-Os")
 WRAPPER = """#include <stdint.h>

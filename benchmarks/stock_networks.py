@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from floodwatch.evaluation.scores import macro_f1
+from floodwatch.ml.scores import macro_f1
 
 
 def dnn(columns, classes):

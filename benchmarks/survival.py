@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.common import verdict
 from benchmarks.processes import differing_scores, kedro_command, kedro_run, new_study
-from floodwatch.models.registry import MODELS
+from floodwatch.config.model_registry import MODELS
 
 KILLS, START_SECONDS = 20, 4
 PARAMS = "data.simulated_rows=3000,balancers=none+smote+wgan_gp+cgan,models=bagdt+adaboost+mlp+cnn"

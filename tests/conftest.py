@@ -11,12 +11,12 @@ from kedro.framework.session import KedroSession
 from kedro.framework.startup import bootstrap_project
 from omegaconf import OmegaConf
 
-from floodwatch.compute.crew import Crew
 from floodwatch.config.defaults import default_section
-from floodwatch.config.study import create_study
-from floodwatch.steps.batches import Batches
-from floodwatch.steps.ingest import ingest_files
-from floodwatch.storage.store import Store
+from floodwatch.engine.executor import Executor
+from floodwatch.engine.store import Store
+from floodwatch.kedro_ext.new_study import create_study
+from floodwatch.study.data.batches import Batches
+from floodwatch.study.data.ingest import ingest_files
 
 CHECKOUT = Path(__file__).parents[1]
 BOOKKEEPING = ("surveys", "readings", "comparisons", "machines", "predictions", "detectors")
@@ -94,16 +94,20 @@ class Study:
         """Run, and count the new artifacts on each shelf."""
         before = self.stored()
         self.run(*args, **options)
-        shelves = [name.rpartition("/")[0] for name in self.stored() - before]
-        return {shelf: shelves.count(shelf) for shelf in shelves if shelf not in BOOKKEEPING}
+        collections = [name.rpartition("/")[0] for name in self.stored() - before]
+        return {
+            collection: collections.count(collection)
+            for collection in collections
+            if collection not in BOOKKEEPING
+        }
 
 
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # These tests do not look at speeds, so they need not wait for steady ones.
-    monkeypatch.setattr("floodwatch.steps.timings._SECONDS", 0.01)
-    monkeypatch.setattr("floodwatch.steps.timings._SINGLE_ROW_SECONDS", 0.001)
+    monkeypatch.setattr("floodwatch.study.evaluation.timings._SECONDS", 0.01)
+    monkeypatch.setattr("floodwatch.study.evaluation.timings._SINGLE_ROW_SECONDS", 0.001)
     return Study(tmp_path / "study")
 
 
@@ -114,7 +118,7 @@ def read(tmp_path):
     def ingest(path, **settings):
         data = default_section("data", **settings)
         dataset = ingest_files(
-            Store(str(tmp_path / "store")), "flows", str(path), data, Crew(cores=2)
+            Store(str(tmp_path / "store")), "flows", str(path), data, Executor(cores=2)
         )
         batches = Batches(dataset, merge_windows=False)
         rows = pd.concat([table.to_pandas() for table in batches.read()], ignore_index=True)

@@ -6,13 +6,15 @@ from ipaddress import ip_network
 import numpy as np
 import pytest
 
-from floodwatch.detector.baseline import adapt
-from floodwatch.detector.bundle import load_detector, threshold_for
-from floodwatch.detector.inputs import Captures
-from floodwatch.detector.watching import Watch
+from floodwatch.detection.baseline import adapt
+from floodwatch.detection.watch import watch
+from floodwatch.detection.window_detector import WindowDetector
 from floodwatch.errors import UserError
-from floodwatch.traffic.simulator.sieges import FLOODS, home_network
-from floodwatch.traffic.simulator.wire import join
+from floodwatch.inference.detector_folder import load_detector, threshold_for
+from floodwatch.simulation.catalogue import FLOODS
+from floodwatch.simulation.target_scenes import home_network
+from floodwatch.simulation.wire import join
+from floodwatch.traffic.sources import Captures
 
 VICTIMS = {
     "CIC-DDoS-2019-SynFlood.pcap": "192.168.50.4",
@@ -28,9 +30,25 @@ def packets_of(path):
     return np.concatenate(list(Captures([str(path)])))
 
 
-def alerts_in(*batches, detector=None, ignored=()):
-    watch = Watch(detector or load_detector(), batches, ignored)
-    return [alert.to_json() for event, alert in watch if event == "close"]
+class ClosedAlerts(list):
+    """A sink that keeps each alert as it stood when it closed."""
+
+    def send(self, event, alert):
+        if event == "close":
+            self.append(alert)
+
+    def close(self):
+        pass
+
+
+def alerts_of(source, detector=None, ignored=()):
+    alerts = ClosedAlerts()
+    watch(source, WindowDetector(detector or load_detector(), ignored), [alerts])
+    return alerts
+
+
+def alerts_in(*batches, **options):
+    return alerts_of(batches, **options)
 
 
 def targets_in(*batches, **options):
@@ -83,7 +101,7 @@ def test_each_simulated_flood_is_found(name):
 
 @pytest.mark.parametrize(("pause", "count"), [(0, 1), (29, 1), (40, 2)])
 def test_only_a_long_pause_splits_an_alert(flood, pause, count):
-    attack = flood[flood["hostile"] > 0][:1_600]
+    attack = flood[flood["attack"] > 0][:1_600]
     again = later(attack, np.ptp(attack["time"]) + pause)
     assert len(alerts_in(attack, again)) == len(alerts_in(np.concatenate([attack, again]))) == count
 
@@ -103,7 +121,7 @@ def test_ignored_hosts_raise_nothing(flood):
 
 
 def test_memory_is_bounded_under_spoofed_addresses(flood):
-    random, attack = np.random.default_rng(0), flood[flood["hostile"] > 0]
+    random, attack = np.random.default_rng(0), flood[flood["attack"] > 0]
 
     def spoofed(batches):
         for _ in range(batches):
@@ -114,7 +132,7 @@ def test_memory_is_bounded_under_spoofed_addresses(flood):
 
     def peak(batches):
         tracemalloc.start()
-        assert len(list(Watch(load_detector(), spoofed(batches)))) == 2
+        assert len(alerts_of(spoofed(batches))) == 1
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size
@@ -137,7 +155,7 @@ def test_a_threshold_keeps_its_false_alarm_rate():
 
 @pytest.mark.parametrize(("senders", "sprays"), [(1, True), (200, False)])
 def test_udp_floods_from_fixed_sockets_are_found(flood, senders, sprays):
-    random, packets = np.random.default_rng(0), flood[flood["hostile"] > 0].copy()
+    random, packets = np.random.default_rng(0), flood[flood["attack"] > 0].copy()
     sender = random.integers(senders, size=len(packets))
     packets["source"], packets["source_port"] = 0x2D000001 + 7_919 * sender, 40_000 + 13 * sender
     packets["target_port"] = random.integers(1, 65_536, len(packets)) if sprays else 80

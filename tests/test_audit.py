@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from benchmarks.leak_audit import audited
-from floodwatch.detector.bundle import load_detector
-from floodwatch.features.leaks.audit import Sample, find_leaks
-from floodwatch.features.leaks.counters import neighbour_agreement
-from floodwatch.steps.trials import load_model
+from floodwatch.inference.detector_folder import load_detector
+from floodwatch.ml.leaks.audit import Sample, find_leaks
+from floodwatch.ml.leaks.counters import neighbour_agreement
+from floodwatch.study.training.trials import load_model
 
 
 def plant(flows):
@@ -35,7 +35,7 @@ def test_planted_leaks_are_excluded_and_change_no_score(study, own, flows):
         "delta": "copy",
     }.items():
         assert reason in audit["excluded"][name]
-    for trial in study.store.shelved("trials/tree"):
+    for trial in study.store.artifacts_in("trials/tree"):
         assert load_model(trial).columns == ("rate", "size", "jitter", "proto")
     # The counter made every row look distinct, and the repeats were still found.
     assert audit["tasks"]["category"]["rows_left_out"]["repeated"] == 90
@@ -73,11 +73,11 @@ def test_a_finer_or_a_coarser_label_is_no_feature(study, own, flows, spelling):
     )
     table = flows.assign(family=family, hostile=np.where(flows["verdict"] == "normal", "no", "yes"))
     if spelling == "code":
-        table[["family", "hostile"]] = table[["family", "hostile"]].apply(
+        table[["family", "attack"]] = table[["family", "attack"]].apply(
             lambda column: pd.factorize(column)[0]
         )
     table.to_csv("flows.csv", index=False)
-    for label, others in (("verdict", {"family", "hostile"}), ("hostile", {"family", "verdict"})):
+    for label, others in (("verdict", {"family", "attack"}), ("attack", {"family", "verdict"})):
         audit = study.run(f"{own},data.label={label}").json("audit.json")
         assert set(audit["excluded"]) == {label, *others}
         assert study.results["macro_f1"].max() < 0.98
@@ -119,7 +119,7 @@ def test_folds_that_differ_on_a_column_say_so(study, own, flows):
     audit = study.run(own, "export").json("audit.json")
     used = {
         trial.record["about"]["fold"]: "group" in load_model(trial).columns
-        for trial in study.store.shelved("trials/tree")
+        for trial in study.store.artifacts_in("trials/tree")
     }
     assert sum(used.values()) == 2 and "group" not in audit["excluded"]
     listed = audit["excluded_in_some_folds"]["group"]["used_in"]

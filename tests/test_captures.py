@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from floodwatch.errors import UserError
+from floodwatch.simulation.target_scenes import home_network
 from floodwatch.traffic.capture.reader import Capture
 from floodwatch.traffic.capture.writer import write_pcap
 from floodwatch.traffic.packets import ARP, LATER_FRAGMENT, PACKET, WHOLE, address_of
-from floodwatch.traffic.simulator.sieges import home_network
 from floodwatch.traffic.windows import ByLink, ByTarget
 
-FIELDS = [name for name in PACKET.names if name != "hostile"]
+FIELDS = [name for name in PACKET.names if name != "attack"]
 LINKS = {1: dpkt.ethernet.Ethernet, 113: dpkt.sll.SLL, 276: dpkt.sll2.SLL2}
 
 

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from floodwatch.commands import main
-from floodwatch.storage.leases import Lease
+from floodwatch.engine.leases import Lease
 
 
 @pytest.fixture
@@ -42,7 +42,9 @@ def test_old_versions_go_and_every_finished_trial_stays(study, own, flows, clean
     assert versions_of(study) == 2
     assert "3 trials stay that no kept report shows" in clean()
     assert versions_of(study) == 1 and not draft.exists()
-    assert len(study.store.shelved("parts")) == 1 and len(study.store.shelved("tables")) == 2
+    assert (
+        len(study.store.artifacts_in("parts")) == 1 and len(study.store.artifacts_in("tables")) == 2
+    )
     assert study.newly_built(f"{own},task=binary") == {}
     assert study.results.equals(before)
 
@@ -54,13 +56,16 @@ def test_other_trials_go_only_when_asked_and_the_report_needs_none_of_them(
     flows[:500].to_csv("flows.csv", index=False)
     before = study.run(own, "export").results
     clean("--other-trials")
-    assert [len(study.store.shelved(shelf)) for shelf in ("parts", "tables", "trials/tree")] == [
+    assert [
+        len(study.store.artifacts_in(collection))
+        for collection in ("parts", "tables", "trials/tree")
+    ] == [
         1,
         1,
         3,
     ]
     stored = study.stored()
-    study.run(own, "report", from_nodes=["gather_findings"])
+    study.run(own, "report", from_nodes=["report.write_report"])
     assert study.results.equals(before)
     assert study.run(own, "export").stored() == stored
 
@@ -68,9 +73,9 @@ def test_other_trials_go_only_when_asked_and_the_report_needs_none_of_them(
 def test_a_search_and_the_scores_with_leaks_outlive_a_clean(study, own, clean):
     own += ",search.space.model.tree.max_depth=1+4"
     before = study.run(f"{own},features.keep_leaks=true").run(own).results
-    stored = study.store.shelved("trials/tree")
+    stored = study.store.artifacts_in("trials/tree")
     clean("--other-trials")
-    assert study.store.shelved("trials/tree") == stored and len(stored) == 12
+    assert study.store.artifacts_in("trials/tree") == stored and len(stored) == 12
     assert study.run(own, "report").results.equals(before)
 
 

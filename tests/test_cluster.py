@@ -9,8 +9,8 @@ import pytest
 from servers import dask_cluster, free_ports, wait_for
 from small_settings import SMALL
 
-from floodwatch.compute import cluster
 from floodwatch.energy.machine import machine_name
+from floodwatch.engine import cluster
 from floodwatch.errors import UserError
 
 pytestmark = pytest.mark.slow
@@ -41,7 +41,7 @@ def test_workers_give_the_local_scores_and_are_sent_no_rows(
     assert shared.results[SCORES].equals(local[SCORES]) and len(local) == 8
     assert {"readings", "tables", "stacks", "trials"} <= {kind for kind, _ in sent}
     assert max(size for _, size in sent) < 4_000 < Path("flows.csv").stat().st_size / 4
-    trial, *_ = shared.store.shelved("trials/bagdt")
+    trial, *_ = shared.store.artifacts_in("trials/bagdt")
     assert trial.record["phases"]["training"]["machine"] == machine_name()
     assert address not in shared.output("report.html").read_text("utf-8")
 
@@ -61,9 +61,9 @@ def test_a_worker_that_is_killed_loses_nothing(study, own, tmp_path):
     with dask_cluster(tmp_path, workers=2) as (address, workers):
 
         def kill_one():
-            wait_for(lambda: study.store.shelved("trials/bagdt"))
+            wait_for(lambda: study.store.artifacts_in("trials/bagdt"))
             workers[0].kill()
-            finished_then.append(len(study.store.shelved("trials/bagdt")))
+            finished_then.append(len(study.store.artifacts_in("trials/bagdt")))
 
         threading.Thread(target=kill_one).start()
         study.run(f"{own},cluster={address}")
@@ -77,7 +77,7 @@ def test_a_cluster_that_cannot_do_the_work_is_refused(study, own, address, monke
         study.run(f"{own},cluster=tcp://127.0.0.1:{free_ports(1)[0]}")
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 30)
     with monkeypatch.context() as patch, pytest.raises(UserError, match="runs other code"):
-        patch.setattr("floodwatch.storage.store.code_fingerprint", lambda *_: "edited")
+        patch.setattr("floodwatch.engine.store.code_fingerprint", lambda *_: "edited")
         study.run(f"{own},cluster={address}")
     (study.folder / "conf/local/globals.yml").write_text("root: memory://only-here")
     with pytest.raises(UserError, match="cannot see memory://only-here"):

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from small_settings import CHANGES
 
-from floodwatch.balancing.interface import Imbalanced
-from floodwatch.balancing.registry import BALANCERS
 from floodwatch.config.defaults import default_parameters, default_section
-from floodwatch.config.plugins import load
-from floodwatch.features.rows import Rows
-from floodwatch.models.model import Model
-from floodwatch.models.registry import MODELS
-from floodwatch.models.training import Recipe, train_model
+from floodwatch.config.model_registry import MODELS
+from floodwatch.inference.model import Model
+from floodwatch.ml.balancing.interface import Imbalanced
+from floodwatch.ml.balancing.registry import BALANCERS
+from floodwatch.ml.models.training import Recipe, train_model
+from floodwatch.ml.rows import Rows
+from floodwatch.plugins import load
 
 CLASSES = ("large", "absent", "medium", "small", "two rows")
 

@@ -13,8 +13,8 @@ import pytest
 from click.testing import CliRunner
 
 from floodwatch.commands import main
+from floodwatch.simulation.target_scenes import home_network
 from floodwatch.traffic.capture.writer import write_pcap
-from floodwatch.traffic.simulator.sieges import home_network
 
 FIELDS = {
     *("start", "end", "target", "attack"),
@@ -165,7 +165,7 @@ def test_false_alerts_are_counted_on_whole_captures_whatever_the_row_cap(study, 
         (trial,) = study.results["trial"]
         (replay,) = (
             each.record
-            for each in study.store.shelved("false_alerts")
+            for each in study.store.artifacts_in("false_alerts")
             if each.record["trial"] == trial
         )
         rows = pd.read_parquet(next(study.output("predictions").rglob("*.parquet")))

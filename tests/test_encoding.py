@@ -5,8 +5,9 @@ from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
-from floodwatch.features.encoding import fit_encoder
-from floodwatch.features.rows import Rows, category_code
+from floodwatch.inference.categories import category_code
+from floodwatch.ml.encoding import fit_encoder
+from floodwatch.ml.rows import Rows
 
 
 def signed_log():

@@ -22,7 +22,7 @@ from floodwatch.energy import calibration, counters, meter
 from floodwatch.energy.idle import measure_idle
 from floodwatch.energy.meter import Meter
 from floodwatch.energy.metrics import break_even_rows
-from floodwatch.energy.pricing import Idle, Tariff
+from floodwatch.energy.pricing import EnergyModel, Idle
 from floodwatch.energy.recorder import Reading, Recorder, Sample
 from floodwatch.errors import UserError
 
@@ -173,18 +173,20 @@ def reading(own, busy, processor=None, gpu=None):
 
 
 def test_parallel_work_shares_the_counted_energy_and_idle_stands_apart():
-    tariff = Tariff(default_section("energy"), Idle("here", 20, 100))
-    first, second = (tariff.cost(reading(own, 30, processor=500)) for own in (10, 20))
+    energy_model = EnergyModel(default_section("energy"), Idle("here", 20, 100))
+    first, second = (energy_model.cost(reading(own, 30, processor=500)) for own in (10, 20))
     assert (first.joules, second.joules) == pytest.approx((100, 200))  # 500 J, less 200 J at rest.
     assert (first.idle_joules, first.source) == (50, "measured (RAPL)")
-    on_gpu = tariff.cost(reading(10, 10, 500, gpu=3_000))
+    on_gpu = energy_model.cost(reading(10, 10, 500, gpu=3_000))
     assert (on_gpu.joules, on_gpu.idle_joules) == (300 + 2_000, 50 + 1_000)
-    elsewhere = tariff.cost(replace(reading(10, 10, 500), machine="there"))
+    elsewhere = energy_model.cost(replace(reading(10, 10, 500), machine="there"))
     assert (elsewhere.joules, elsewhere.source) == (500, "measured (RAPL, idle included)")
 
 
 def test_the_papers_formula():
-    cost = Tariff(default_section("energy", source="paper")).cost(reading(40, 40, 999, gpu=999))
+    cost = EnergyModel(default_section("energy", source="paper")).cost(
+        reading(40, 40, 999, gpu=999)
+    )
     assert cost.joules + cost.idle_joules == pytest.approx(
         10 * (65 + 0.89 * 100 + 3.5 * 20 + 0.15 * 40)
     )
@@ -196,7 +198,9 @@ def test_power_over_time_follows_the_work():
         time.sleep(0.35)
         spin(0.35)
     stored = Reading.from_json(json.loads(json.dumps(recorder.reading.to_json())))
-    watts = [parts["cpu"] for _, parts in Tariff(default_section("energy")).power_over_time(stored)]
+    watts = [
+        parts["cpu"] for _, parts in EnergyModel(default_section("energy")).power_over_time(stored)
+    ]
     assert watts[0] < 1 < max(watts)
 
 
@@ -238,7 +242,7 @@ def test_a_plug_meters_log_in_local_time_calibrates_the_meter(tmp_path):
     )
     assert metered.cost.source == "estimated (calibrated model)"
     assert (
-        metered.tariff.cost(replace(metered.reading, machine="there")).source
+        metered.energy_model.cost(replace(metered.reading, machine="there")).source
         == "estimated (CPU time)"
     )
 
@@ -281,8 +285,8 @@ def test_different_sources_get_tables_of_their_own(study, own, monkeypatch):
     study.run(own)
     joules = iter(range(1, 10**6))
     monkeypatch.setattr(counters.ProcessorCounter, "read", lambda _: next(joules))
-    monkeypatch.setattr("floodwatch.steps.timings._SECONDS_WITH_COUNTER", 0.01)
-    monkeypatch.setattr("floodwatch.steps.timings.measure_idle", lambda: None)
+    monkeypatch.setattr("floodwatch.study.evaluation.timings._SECONDS_WITH_COUNTER", 0.01)
+    monkeypatch.setattr("floodwatch.study.evaluation.timings.measure_idle", lambda: None)
     study.run(f"{own},balancers=copies")
     page = study.output("report.html").read_text("utf-8")
     assert page.count("<figcaption>Energy of each model") == 2 and "cannot be compared" in page
@@ -299,7 +303,7 @@ IMPORTS_WHILE_METERED = """
 import sys
 from conftest import Study
 from pathlib import Path
-from floodwatch.steps import trials
+from floodwatch.study.training import trials
 
 class Watching(trials.Recorder):
     def __enter__(self):

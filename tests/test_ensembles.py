@@ -13,9 +13,9 @@ from test_vote import awkward_rows, problem
 from floodwatch.config.defaults import default_section
 from floodwatch.errors import UserError
 from floodwatch.estimators import Classifier
-from floodwatch.models.interface import Training
-from floodwatch.models.neighbours import learn_subspace_knn
-from floodwatch.models.trees.conversion import from_adaboost, from_gradient_boosting
+from floodwatch.ml.models.interface import Training
+from floodwatch.ml.models.neighbours import learn_subspace_knn
+from floodwatch.ml.models.trees.conversion import from_adaboost, from_gradient_boosting
 
 
 @pytest.mark.parametrize("kind", [AdaBoostClassifier, RUSBoostClassifier])

@@ -13,16 +13,16 @@ from click.testing import CliRunner
 from test_contracts import CLASSES, awkward_rows, settings_of
 
 from floodwatch.commands import main
-from floodwatch.detector.bundle import verdicts
-from floodwatch.detector.exports import checked
-from floodwatch.detector.exports.c_model import FLAGS, CModel, find_compiler
-from floodwatch.detector.exports.c_source import is_dense, to_c
-from floodwatch.detector.exports.onnx_graph import to_onnx
-from floodwatch.detector.onnx_model import OnnxModel, with_threshold
-from floodwatch.features.encoding import fit_encoder
-from floodwatch.features.rows import category_code
-from floodwatch.models.registry import MODELS
-from floodwatch.models.training import Recipe, train_model
+from floodwatch.config.model_registry import MODELS
+from floodwatch.export import checked
+from floodwatch.export.c_model import FLAGS, CModel, find_compiler
+from floodwatch.export.c_source import is_dense, to_c
+from floodwatch.export.onnx_graph import to_onnx
+from floodwatch.inference.categories import category_code
+from floodwatch.inference.detector_folder import verdicts
+from floodwatch.inference.onnx_model import OnnxModel, with_threshold
+from floodwatch.ml.encoding import fit_encoder
+from floodwatch.ml.models.training import Recipe, train_model
 
 TREES = ("bagdt", "compact_bagdt", "tree", "adaboost", "rusboost", "boosted_trees")
 NETWORKS = ("dnn", "mlp", "logistic", "cnn", "cnn_tcn", "transformer")

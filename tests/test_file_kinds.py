@@ -55,7 +55,7 @@ def random_csv(random):
 def test_ingest_reads_random_files_as_the_csv_module_does(read, tmp_path, monkeypatch, seed):
     random = np.random.default_rng(seed)
     monkeypatch.setattr(
-        "floodwatch.sources.reader._BLOCK_BYTES", int(random.choice([300, 2_000, 1 << 22]))
+        "floodwatch.tables.reader._BLOCK_BYTES", int(random.choice([300, 2_000, 1 << 22]))
     )
     text, dialect = random_csv(random)
     (tmp_path / "t.csv").write_bytes(text.encode())

@@ -8,19 +8,19 @@ import pytest
 import torch
 from small_settings import SMALL
 
-from floodwatch.balancing.gans.balancer import generate, train_generators
-from floodwatch.balancing.gans.codec import PcaCodec, RankCodec
-from floodwatch.balancing.gans.graph import NONE, traffic_neighbours
-from floodwatch.balancing.gans.members import members_of
-from floodwatch.balancing.gans.training import Stack
-from floodwatch.balancing.interface import Imbalanced
-from floodwatch.balancing.quality import judge_rows
-from floodwatch.balancing.registry import GANS
-from floodwatch.balancing.validity import Rules
 from floodwatch.config.defaults import default_section
 from floodwatch.errors import UserError
-from floodwatch.features.rows import Rows
-from floodwatch.steps.folds import PARTS_FILE
+from floodwatch.ml.balancing.gans.balancer import generate, train_generators
+from floodwatch.ml.balancing.gans.codec import PcaCodec, RankCodec
+from floodwatch.ml.balancing.gans.graph import NONE, traffic_neighbours
+from floodwatch.ml.balancing.gans.members import members_of
+from floodwatch.ml.balancing.gans.training import Stack
+from floodwatch.ml.balancing.interface import Imbalanced
+from floodwatch.ml.balancing.quality import judge_rows
+from floodwatch.ml.balancing.registry import GANS
+from floodwatch.ml.balancing.validity import Rules
+from floodwatch.ml.rows import Rows
+from floodwatch.study.data.folds import PARTS_FILE
 
 
 def traffic(seed=0, counts=(900, 150, 150)):
@@ -290,7 +290,7 @@ def test_a_class_thinned_too_far_gets_copies_and_recall_is_pooled(study, own, fl
     study.run(f"{params},split.thin.flood=30,split.thin_rarest=8", "gan_augment")
     page = study.output("report.html").read_text("utf-8")
     assert "got copies of their real rows: scan." in page and "pooled over datasets" in page
-    fold = study.store.shelved("folds")[0]
+    fold = study.store.artifacts_in("folds")[0]
     counts = fold.linked("table").record["classes"]
     assert (fold.arrays(PARTS_FILE)["parts"] == 0).sum() == pytest.approx(
         38 + counts["normal"] * 0.7 * 0.85, abs=2
@@ -303,9 +303,9 @@ def test_real_addresses_make_the_graph(study, real_data, path):
         f"{SMALL},data.path={real_data / path},task=binary,models=tree,balancers=graphgan,seeds=1"
     )
     study.run(params, "gan_augment")
-    ((member,),) = (each.record["members"] for each in study.store.shelved("generators"))
+    ((member,),) = (each.record["members"] for each in study.store.artifacts_in("generators"))
     assert member["graph"].startswith("addresses")
-    assert [each.record["invalid_share"] for each in study.store.shelved("qualities")] == [0]
+    assert [each.record["invalid_share"] for each in study.store.artifacts_in("qualities")] == [0]
 
 
 def test_the_papers_settings_run(study, own):

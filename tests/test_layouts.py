@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from floodwatch.errors import UserError
-from floodwatch.sources.layout import Role
-from floodwatch.sources.layouts import LAYOUTS
+from floodwatch.tables.layout import Role
+from floodwatch.tables.layouts import LAYOUTS
 
 LABELS = {
     "ciciot2023": ({"label": "DDoS-SYN_Flood"}, "DDoS-SYN_Flood"),

@@ -9,12 +9,12 @@ from sklearn.datasets import make_classification
 from torch import nn
 
 from floodwatch.config.defaults import default_section
-from floodwatch.models.interface import Training
-from floodwatch.models.networks import batches, checkpoint, device, trainer
-from floodwatch.models.networks.architectures import EncoderBlock
-from floodwatch.models.networks.layers import Bins, Convolution, Dropout, bin_edges
-from floodwatch.models.networks.learners import learn_dense, learn_transformer, new_network
-from floodwatch.models.networks.optimiser import Adam
+from floodwatch.ml.models.interface import Training
+from floodwatch.ml.models.networks import batches, checkpoint, device, trainer
+from floodwatch.ml.models.networks.architectures import EncoderBlock
+from floodwatch.ml.models.networks.layers import Bins, Convolution, Dropout, bin_edges
+from floodwatch.ml.models.networks.learners import learn_dense, learn_transformer, new_network
+from floodwatch.ml.models.networks.optimiser import Adam
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 

@@ -1,6 +1,5 @@
 """Hold the folds fixed, change the test rows, and all that was fitted must stay the same."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -9,21 +8,21 @@ import pyarrow.parquet as pq
 import pytest
 from small_settings import SMALL
 
-from floodwatch.balancing.registry import BALANCERS
-from floodwatch.evaluation.splits import TEST, VALIDATION
-from floodwatch.features.encoding import fit_encoder
-from floodwatch.features.selection.registry import SELECTORS
-from floodwatch.models.registry import MODELS
-from floodwatch.steps.folds import PARTS_FILE, rows_of
-from floodwatch.steps.stored_rows import load_rows
-from floodwatch.steps.trials import PREDICTIONS_FILE
-from floodwatch.storage.fingerprint import checksums_in
-from floodwatch.storage.store import Artifact
+from floodwatch.config.model_registry import MODELS
+from floodwatch.engine.fingerprint import checksums_in
+from floodwatch.engine.store import Artifact, record_bytes
+from floodwatch.ml.balancing.registry import BALANCERS
+from floodwatch.ml.encoding import fit_encoder
+from floodwatch.ml.selection.registry import SELECTORS
+from floodwatch.ml.splits import TEST, VALIDATION
+from floodwatch.study.data.folds import PARTS_FILE, rows_of
+from floodwatch.study.data.stored_rows import load_rows
+from floodwatch.study.training.trials import PREDICTIONS_FILE
 
 
 def spoil_rows(study, part):
     """Rewrite the stored table's rows of one part, and remove all that was built from the fold."""
-    (fold,) = study.store.shelved("folds")
+    (fold,) = study.store.artifacts_in("folds")
     table, is_spoilt = fold.linked("table"), fold.arrays(PARTS_FILE)["parts"] == part
     rows = pq.read_table(f"{table.path}/rows.parquet")
     frame = rows.to_pandas()
@@ -38,8 +37,8 @@ def spoil_rows(study, part):
     )
     # Or the store would take the change for damage.
     record = table.record | {"checksums": checksums_in(Path(table.path))}
-    del record["checksums"]["record.json"]
-    Path(table.path, "record.json").write_text(json.dumps(record))
+    del record["checksum"], record["checksums"]["record.json"]
+    Path(table.path, "record.json").write_bytes(record_bytes(record))
     for name in study.stored():
         if name.partition("/")[0] not in (
             "surveys",
@@ -101,7 +100,7 @@ def test_nothing_fitted_depends_on_test_rows(study, flows, own):
 
 def test_no_model_is_tuned_on_the_rows_on_which_models_are_compared(study, flows, own):
     flows.assign(flat=1.0).to_csv("flows.csv", index=False)
-    tuned = "+".join(name for name, entry in MODELS.items() if entry.validates)
+    tuned = "+".join(name for name, entry in MODELS.items() if entry.is_tuned)
     params = f"{own},{SMALL},split.method=holdout,seeds=1,models=tree+{tuned}"
     params += ",search.space.model.tree.max_depth=1+2+3+30"
 
@@ -119,10 +118,10 @@ def test_no_model_is_tuned_on_the_rows_on_which_models_are_compared(study, flows
 
 def test_that_test_fails_if_a_scaler_is_fitted_on_all_rows(study, flows, own, monkeypatch):
     def fit_on_all_rows(rows, *settings):
-        (table,) = study.store.shelved("tables")
+        (table,) = study.store.artifacts_in("tables")
         return fit_encoder(rows_of(load_rows(table), rows.columns), *settings)
 
-    monkeypatch.setattr("floodwatch.models.training.fit_encoder", fit_on_all_rows)
+    monkeypatch.setattr("floodwatch.ml.models.training.fit_encoder", fit_on_all_rows)
     before, after = before_and_after(study, flows, own, ["models=tree"])
     assert before.keys() == after.keys()
     assert before != after
@@ -132,7 +131,7 @@ def test_that_test_fails_if_a_scaler_is_fitted_on_all_rows(study, flows, own, mo
 def test_no_test_row_has_a_twin_in_training(study, real_data, keep_leaks):
     path = real_data / "ton_iot/ToN_IoT_2000.csv.gz"
     study.run(f"data.path={path},features.keep_leaks={keep_leaks},selectors=all", "preprocess")
-    for fold in study.store.shelved("folds"):
+    for fold in study.store.artifacts_in("folds"):
         table = fold.linked("table")
         rows = load_rows(table).to_pandas()[table.record["grouped_by"]]
         is_test = fold.arrays(PARTS_FILE)["parts"] == TEST

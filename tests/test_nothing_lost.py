@@ -8,10 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from floodwatch.commands import main
-from floodwatch.detector.bundle import load_detector
+from floodwatch.engine import store as store_module
+from floodwatch.engine.store import Artifact, DamageError
 from floodwatch.errors import UserError
-from floodwatch.storage import store as store_module
-from floodwatch.storage.store import Artifact, DamageError
+from floodwatch.inference.detector_folder import load_detector
 
 SCORES = ["trial", "configuration", "macro_f1", "accuracy", "model_bytes", "fit_joules"]
 
@@ -96,7 +96,9 @@ def released(study, tmp_path, monkeypatch):
 
 def trained(built):
     return [
-        shelf for shelf in built if shelf.startswith(("trials", "stacks", "curves", "controls"))
+        collection
+        for collection in built
+        if collection.startswith(("trials", "stacks", "curves", "controls"))
     ]
 
 
@@ -198,8 +200,7 @@ def test_any_damaged_file_of_the_store_is_built_again(study, own, damage, capsys
         (path.parts[-3], path.name): path
         for path in Path(study.store.root).glob("**/" + "?" * 24 + "/*")
     }
-    # A record is plain text that may be edited, so only its form is checked.
-    paths = [path for path in files.values() if damage != flip_a_bit or path.name != "record.json"]
+    paths = list(files.values())
     assert len(paths) > 12
     for path in paths:
         if path.exists():  # Another file's damage may have renamed what follows from it.
@@ -210,7 +211,7 @@ def test_any_damaged_file_of_the_store_is_built_again(study, own, damage, capsys
 
 
 def test_damage_that_leaves_no_trace_in_the_listing_is_not_published(study, own, monkeypatch):
-    monkeypatch.setattr("floodwatch.storage.repair.stamp_of", lambda _: "unchanged")
+    monkeypatch.setattr("floodwatch.engine.repair.stamp_of", lambda _: "unchanged")
     study.run(own, "export")
     (stored,) = Path(study.store.root).glob("detectors/*/model.onnx")
     whole = stored.read_bytes()

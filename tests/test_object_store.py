@@ -16,11 +16,11 @@ from servers import dask_cluster, s3_server, wait_for
 from test_storage import Note
 
 from floodwatch.commands import main
+from floodwatch.engine.store import Store
 from floodwatch.errors import UserError
-from floodwatch.sources.files import dataset_name
-from floodwatch.storage.files import options_for
-from floodwatch.storage.pruning import Inventory
-from floodwatch.storage.store import Store
+from floodwatch.files.filesystems import options_for
+from floodwatch.study.pruning import Inventory
+from floodwatch.tables.files import dataset_name
 
 pytestmark = pytest.mark.slow
 
@@ -117,7 +117,7 @@ def test_captures_on_s3_give_the_rows_of_local_ones(study, remote, s3, bucket, t
     s3.put_file("benign/home.pcap", f"{bucket}/benign/home.pcap")
     study.run(f"data.path=s3://{bucket}/benign", "ingest")
     local = type(study)(tmp_path / "local").run("data.path=benign", "ingest")
-    (part,) = local.store.shelved("parts")
+    (part,) = local.store.artifacts_in("parts")
     assert s3.exists(f"{bucket}/study/store/{part.name}/record.json")
 
 
@@ -143,9 +143,9 @@ def test_wrong_keys_get_a_short_error_that_does_not_quote_them(study, remote, ke
 def test_an_upload_that_stops_short_is_not_finished_work(keys, bucket, monkeypatch):
     store = Store(f"s3://{bucket}/store", {"s3://": keys})
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("floodwatch.storage.store.write_whole", lambda *_: 1 / 0)
+        patch.setattr("floodwatch.engine.store.write_whole", lambda *_: 1 / 0)
         store.ensure(Note("a"))
-    assert store.shelved("notes") == []
+    assert store.artifacts_in("notes") == []
     assert store.ensure(Note("a")).read("note.txt") == b"a"
     assert len(Inventory.of(store).strays) == 1
 
@@ -165,7 +165,7 @@ def test_two_uploads_of_one_step_are_never_mixed(keys, bucket):
     threads = [threading.Thread(target=upload, args=(text,)) for text in "xy"]
     for action in (threading.Thread.start, threading.Thread.join):
         list(map(action, threads))
-    (artifact,) = Store(f"s3://{bucket}/store", {"s3://": keys}).shelved("notes")
+    (artifact,) = Store(f"s3://{bucket}/store", {"s3://": keys}).artifacts_in("notes")
     assert {artifact.read(name).decode() for name in "abcdef"} == {artifact.record["text"]}
 
 

@@ -11,7 +11,7 @@ import pytest
 from test_layouts import table_of
 
 from floodwatch.errors import UserError
-from floodwatch.sources import limits
+from floodwatch.tables import limits
 
 
 def as_csv(table, **options):
@@ -60,7 +60,7 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 @pytest.mark.parametrize("block_bytes", [1 << 22, 4096])
 def test_saved_again_it_reads_the_same(read, flows, tmp_path, monkeypatch, way, block_bytes):
-    monkeypatch.setattr("floodwatch.sources.reader._BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr("floodwatch.tables.reader._BLOCK_BYTES", block_bytes)
     (tmp_path / "t.csv").write_bytes(SAVED[way](flows).encode())
     record, rows = read(tmp_path / "t.csv", label="Verdict")
     assert (record["rows_read"], record["rows_dropped"]) == (600, {})
@@ -125,7 +125,7 @@ def test_a_per_attack_line_cut_inside_its_last_number(read, tmp_path, lost, kept
 def test_bad_rows_are_counted_and_kept_with_their_lines(
     read, flows, tmp_path, monkeypatch, block_bytes
 ):
-    monkeypatch.setattr("floodwatch.sources.reader._BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr("floodwatch.tables.reader._BLOCK_BYTES", block_bytes)
     text = as_csv(flows)
     bad = {10: '1,2,3,"two\nlines",scan', 200: "1,2,3", 300: "1,oops,3,tcp,scan", 500: "1,2,3,tcp,"}
     for position, line in sorted(bad.items(), reverse=True):
@@ -167,7 +167,7 @@ def test_another_encoding_must_be_named(read, flows, tmp_path, encoding):
 
 
 def test_roles_are_inferred_from_all_rows_and_can_be_declared(read, flows, tmp_path, monkeypatch):
-    monkeypatch.setattr("floodwatch.sources.reader._BLOCK_BYTES", 4096)
+    monkeypatch.setattr("floodwatch.tables.reader._BLOCK_BYTES", 4096)
     count = np.arange(600)
     flows.assign(
         peer=[f"10.0.0.{each % 200}" for each in count],

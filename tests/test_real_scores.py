@@ -31,7 +31,7 @@ def test_other_datasets(study, real_data, path, distinct_rows, stock_macro_f1):
     assert results["test_rows"].sum() == distinct_rows
     assert stock_macro_f1 - 0.02 <= results["macro_f1"].mean() <= stock_macro_f1 + 0.07
     excluded = set(study.json("audit.json")["excluded"])
-    for selection in study.store.shelved("selections"):
+    for selection in study.store.artifacts_in("selections"):
         assert not excluded & set(selection.record["columns"])
 
 

@@ -15,8 +15,8 @@ from small_settings import SMALL
 
 from floodwatch.commands import main
 from floodwatch.config.defaults import default_parameters, merge
-from floodwatch.config.validation import validate_settings
-from floodwatch.evaluation.statistics import macro_f1_interval
+from floodwatch.engine.store import record_bytes
+from floodwatch.ml.statistics import macro_f1_interval
 from floodwatch.reporting.publication import settings_text
 from floodwatch.reporting.recommendation import pareto_front
 
@@ -54,12 +54,10 @@ def test_the_recommendation_keeps_to_limits_and_prefers_the_cheaper_of_equals(st
 def test_the_recommendation_does_not_look_at_test_scores(study, own, capsys):
     own += ",models=bagdt+tree,recommend.tolerance=0"
     study.run(own)
-    for trial in study.store.shelved("trials/bagdt"):
-        path = Path(trial.path, "record.json")
-        before, after = path.read_text().split('"test": {')
-        path.write_text(
-            before + '"test": {' + re.sub(r'"macro_f1": [\d.]+', '"macro_f1": 0.1', after)
-        )
+    for trial in study.store.artifacts_in("trials/bagdt"):
+        record = {key: value for key, value in trial.record.items() if key != "checksum"}
+        record["test"]["summary"]["macro_f1"] = 0.1
+        Path(trial.path, "record.json").write_bytes(record_bytes(record))
     assert "Deploy bagdt" in advice(study, own, capsys)
     assert study.results["macro_f1"].min() == 0.1
 
@@ -126,7 +124,7 @@ def test_the_saved_settings_and_commands_repeat_the_study(study, own, tmp_path):
 
 def test_a_password_in_a_url_is_not_saved():
     path = "https://me:secret@example.org/flows.csv?token=secret"
-    text = settings_text(validate_settings(merge(default_parameters(), {"data": {"path": path}})))
+    text = settings_text(merge(default_parameters(), {"data": {"path": path}}))
     assert "secret" not in text and "https://example.org/flows.csv" in text
 
 
@@ -205,10 +203,10 @@ def test_plan_lists_the_trials_and_those_done_and_trains_nothing(study, own, mon
 
 
 def test_a_long_run_says_so_first(study, own, capsys, monkeypatch):
-    monkeypatch.setattr("floodwatch.pipelines.hooks._LONG_RUN_SECONDS", 0)
+    monkeypatch.setattr("floodwatch.kedro_ext.hooks._LONG_RUN_SECONDS", 0)
     study.run(own)
     printed = capsys.readouterr().err
-    assert printed.index("should take about") < printed.index("Folds:")
+    assert printed.index("should take about") < printed.index("Selections:")
 
 
 @pytest.mark.parametrize("name", ["explore_a_study", "plain_python"])

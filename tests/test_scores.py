@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from floodwatch.evaluation.scores import score
+from floodwatch.ml.scores import score
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,11 +8,11 @@ import yaml
 from floodwatch.config.defaults import default_parameters, merge
 from floodwatch.config.search import changes_to_try
 from floodwatch.config.validation import validate_settings
+from floodwatch.engine.store import Artifact
 from floodwatch.errors import UserError
-from floodwatch.models.model import Model
-from floodwatch.models.own import own_entry
-from floodwatch.pipelines.hooks import TrialsFailedError
-from floodwatch.storage.store import Artifact
+from floodwatch.inference.model import Model
+from floodwatch.kedro_ext.hooks import TrialsFailedError
+from floodwatch.ml.models.own import own_entry
 
 
 def configure(study, **parameters):
@@ -41,7 +41,7 @@ def test_each_fold_reports_the_variant_that_its_tuning_rows_chose(study, own):
     search += ",search.space.balancer.smote.neighbours=1+5"
     built = study.newly_built(search)
     assert (built["trials/tree"], built["balances"], built["timings"]) == (18, 6, 3)
-    stored = [trial.record for trial in study.store.shelved("trials/tree")]
+    stored = [trial.record for trial in study.store.artifacts_in("trials/tree")]
     best = [
         max(
             each["tuning"]["summary"]["macro_f1"]
@@ -91,7 +91,7 @@ def test_own_models_get_the_same_folds_and_report(study, own):
     assert (results.groupby("fold")["test_rows"].nunique() == 1).all()
     assert results[["fit_joules", "rows_per_second"]].notna().all().all()
     with pytest.raises(UserError, match="would run code"):
-        Model.from_bytes(study.store.shelved("trials/tiny")[0].read("model.safetensors"))
+        Model.from_bytes(study.store.artifacts_in("trials/tiny")[0].read("model.safetensors"))
     source.write_text(source.read_text().replace("Tanh", "ReLU"))
     del sys.modules["mine"]
     own_entry.cache_clear()

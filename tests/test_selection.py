@@ -17,12 +17,12 @@ from small_settings import CHANGES
 from floodwatch.config.defaults import default_section
 from floodwatch.errors import UserError
 from floodwatch.estimators import Balancer, Classifier, Selector
-from floodwatch.features.rows import Rows
-from floodwatch.features.selection.binned_tree import BINS, cross_validate
-from floodwatch.features.selection.filters import PAPER_COLUMNS
-from floodwatch.features.selection.pso import Fitness, masks_at, stratified_folds
-from floodwatch.features.selection.rankings import mutual_information, rank_columns
-from floodwatch.features.selection.registry import SELECTORS
+from floodwatch.ml.rows import Rows
+from floodwatch.ml.selection.binned_tree import BINS, cross_validate
+from floodwatch.ml.selection.filters import PAPER_COLUMNS
+from floodwatch.ml.selection.pso import Fitness, masks_at, stratified_folds
+from floodwatch.ml.selection.rankings import mutual_information, rank_columns
+from floodwatch.ml.selection.registry import SELECTORS
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from floodwatch.config.defaults import default_section
-from floodwatch.evaluation.splits import TEST, TRAINING, TUNING, VALIDATION, RowFacts, assign_parts
-from floodwatch.features.sampling import class_quotas
+from floodwatch.ml.sampling import class_quotas
+from floodwatch.ml.splits import TEST, TRAINING, TUNING, VALIDATION, RowFacts, assign_parts
 
 
 def facts(seed, repeats=True):

@@ -5,7 +5,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from floodwatch.evaluation.statistics import holm, mcnemar_test, paired_t_test, wilson_interval
+from floodwatch.ml.statistics import holm, mcnemar_test, paired_t_test, wilson_interval
 
 
 def test_wilson_intervals():

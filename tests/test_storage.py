@@ -8,12 +8,13 @@ from kedro.io import Version
 
 from floodwatch.config.defaults import default_parameters
 from floodwatch.config.validation import validate_settings
+from floodwatch.engine import fingerprint
+from floodwatch.engine.store import Artifact, Step, Store
 from floodwatch.errors import UserError
-from floodwatch.models.default_device import default_device
-from floodwatch.pipelines.datasets import ManifestDataset
-from floodwatch.steps.work import Choice, trial_step
-from floodwatch.storage import fingerprint
-from floodwatch.storage.store import Artifact, Step, Store
+from floodwatch.kedro_ext.versioned import ManifestDataset
+from floodwatch.ml.models.default_device import default_device
+from floodwatch.study.planning.choices import Choice
+from floodwatch.study.planning.steps import planned_trial_step
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,13 @@ def test_a_step_is_built_once(store):
     first, again, other = (store.ensure(Note(text, builds)) for text in ("a", "a", "bc"))
     assert builds == ["a", "bc"] and first == again != other
     assert (other.read("note.txt"), other.record["length"]) == (b"bc", 2)
-    assert set(store.shelved("notes")) == {first, other}
+    assert set(store.artifacts_in("notes")) == {first, other}
 
 
 def test_an_interrupted_build_leaves_nothing(store):
     with pytest.raises(KeyboardInterrupt):
         store.ensure(Note("interrupted"))
-    assert store.shelved("notes") == []
+    assert store.artifacts_in("notes") == []
 
 
 def test_a_newer_format_is_refused(store):
@@ -87,7 +88,7 @@ def test_only_code_that_a_trial_runs_is_in_its_key(tmp_path, monkeypatch, edited
     source = Path(fingerprint.__file__).parents[1]
     shutil.copytree(source, tmp_path / "floodwatch", ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.setattr(fingerprint, "_SOURCE_ROOT", tmp_path)
-    modules = ("floodwatch.steps.trials", "floodwatch.models.trees.bagging")
+    modules = ("floodwatch.study.training.trials", "floodwatch.ml.models.trees.bagging")
     before = fingerprint.code_fingerprint.__wrapped__(*modules)
     with (tmp_path / "floodwatch" / edited).open("a") as file:
         file.write("EDITED = True\n")
@@ -113,12 +114,12 @@ def test_a_key_covers_a_module_however_it_is_imported(tmp_path, monkeypatch, sta
 
 
 def test_a_key_covers_pandas(monkeypatch):
-    before = fingerprint.code_fingerprint.__wrapped__("floodwatch.steps.ingest")
+    before = fingerprint.code_fingerprint.__wrapped__("floodwatch.study.data.ingest")
     real = fingerprint._library_version
     monkeypatch.setattr(
         fingerprint, "_library_version", lambda name: "0" if name == "pandas" else real(name)
     )
-    assert fingerprint.code_fingerprint.__wrapped__("floodwatch.steps.ingest") != before
+    assert fingerprint.code_fingerprint.__wrapped__("floodwatch.study.data.ingest") != before
 
 
 def test_the_device_is_in_the_key_of_what_runs_on_it(store):
@@ -128,10 +129,10 @@ def test_the_device_is_in_the_key_of_what_runs_on_it(store):
             Artifact(store, "a"),
         )
         choices = [
-            Choice(model, "all", balancer, 0, "folds")
+            Choice(model, "all", balancer)
             for model, balancer in (("tree", "none"), ("mlp", "none"), ("tree", "gan"))
         ]
-        return [trial_step(audit, choice, settings).key() for choice in choices]
+        return [planned_trial_step(audit, choice, settings).key() for choice in choices]
 
     assert [cpu == gpu for cpu, gpu in zip(keys("cpu"), keys("cuda"), strict=True)] == [
         True,

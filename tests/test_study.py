@@ -14,8 +14,8 @@ from test_layouts import table_of
 
 from floodwatch.commands import main
 from floodwatch.errors import UserError
-from floodwatch.models.trees import bagging
-from floodwatch.pipelines.hooks import TrialsFailedError
+from floodwatch.kedro_ext.hooks import TrialsFailedError
+from floodwatch.ml.models.trees import bagging
 
 PROMISED = """dataset task leaks_kept selector balancer model fold seed test_rows accuracy macro_f1
 false_positive_rate fit_seconds rows_per_second model_bytes fit_joules predict_joules
@@ -95,14 +95,14 @@ def test_an_earlier_version_can_be_reported_again(study, own):
     (version,) = (path.name for path in (study.folder / "data/03_primary/tables.json").iterdir())
     study.run(f"{own},task=binary")
     pinned = dict.fromkeys(["tables", "audits", "second_tables"], version)
-    study.run(own, "report", load_versions=pinned, from_nodes=["collect_trials"])
+    study.run(own, "report", load_versions=pinned, from_nodes=["report.collect_trials"])
     pd.testing.assert_frame_equal(study.results, before)
 
 
 def test_workers_give_the_same_scores(study, own, tmp_path, monkeypatch):
     own += ",balancers=none+smote"
     alone = study.run(own).results
-    monkeypatch.setattr("floodwatch.compute.crew._worth_workers", lambda *_: True)
+    monkeypatch.setattr("floodwatch.engine.store.Step.is_slow", lambda _: True)
     shared = type(study)(tmp_path / "shared").run(f"{own},cores=2").results
     assert shared["macro_f1"].tolist() == alone["macro_f1"].tolist()
 
@@ -151,7 +151,7 @@ def test_harder_tests(study, own, flows):
     assert results["test_rows"].sum() == (flows["verdict"] != "scan").sum()
     assert results["unseen_caught"].between(0.05, 1).all()
     assert (results["second_macro_f1"] < results["macro_f1"] - 0.1).all()
-    (second,) = study.store.shelved("second_tables")
+    (second,) = study.store.artifacts_in("second_tables")
     assert (
         second.record["rows_left_out"]["also in the first table"]
         == (flows["verdict"][:40] != "scan").sum()

@@ -14,12 +14,12 @@ import psutil
 import pytest
 from servers import wait_for
 
-from floodwatch.compute.crew import Crew
-from floodwatch.detector.bundle import load_detector
+from floodwatch.engine.executor import Executor
+from floodwatch.engine.leases import Lease
+from floodwatch.engine.store import Step, Store
 from floodwatch.errors import UserError
-from floodwatch.storage import local
-from floodwatch.storage.leases import Lease
-from floodwatch.storage.store import Step, Store
+from floodwatch.files import local
+from floodwatch.inference.detector_folder import load_detector
 
 pytestmark = pytest.mark.slow
 
@@ -42,7 +42,7 @@ def start(study, params):
 
 
 def trials_of(study):
-    return {trial.name: trial.record for trial in study.store.shelved("trials/bagdt")}
+    return {trial.name: trial.record for trial in study.store.artifacts_in("trials/bagdt")}
 
 
 def test_a_run_that_is_interrupted_and_then_killed_goes_on_where_it_was(
@@ -91,7 +91,7 @@ def test_a_full_disk_at_any_write_leaves_the_earlier_results_whole(study, own, m
         flush(path)
 
     monkeypatch.setattr(local, "flush_to_disk", flush_while_there_is_room)
-    monkeypatch.setattr("floodwatch.storage.store.flush_to_disk", flush_while_there_is_room)
+    monkeypatch.setattr("floodwatch.engine.store.flush_to_disk", flush_while_there_is_room)
     while True:
         left, room = room, room + 7
         try:
@@ -126,7 +126,7 @@ class Fragile(Step):
 
 def test_a_local_worker_that_dies_loses_nothing(tmp_path):
     steps = [Fragile(number, str(tmp_path / "died")) for number in range(4)]
-    built = Crew(cores=2).run("Fragile", Store(str(tmp_path)), steps)
+    built = Executor(cores=2).run("Fragile", Store(str(tmp_path)).jobs(steps))
     assert (tmp_path / "died").exists()
     assert [artifact.record["number"] for artifact in built] == [0, 1, 2, 3]
 
@@ -148,9 +148,9 @@ class Hungry(Step):
 
 @pytest.mark.parametrize(("memory", "here"), [(2e9, True), (4e9, False)])
 def test_only_as_many_jobs_run_at_once_as_fit_the_memory(tmp_path, memory, here):
-    crew = Crew(cores=2, memory=memory)
-    built = crew.run("Hungry", Store(str(tmp_path)), map(Hungry, range(3)))
-    crew.stop()
+    executor = Executor(cores=2, memory=memory)
+    built = executor.run("Hungry", Store(str(tmp_path)).jobs(map(Hungry, range(3))))
+    executor.stop()
     assert {artifact.record["process"] == os.getpid() for artifact in built} == {here}
 
 
@@ -160,5 +160,5 @@ def test_a_lease_of_another_machine_holds_until_it_is_stale(tmp_path, monkeypatc
         patch.setattr("socket.gethostname", lambda: "elsewhere")
         Lease(store, "running").take(after=[])
     assert not Lease(store, "cleaning").try_take(unless=["running"])
-    monkeypatch.setattr("floodwatch.storage.leases._STALE_SECONDS", 0)
+    monkeypatch.setattr("floodwatch.engine.leases._STALE_SECONDS", 0)
     assert Lease(store, "cleaning").try_take(unless=["running"])

@@ -8,12 +8,12 @@ import pytest
 from sklearn.metrics import f1_score
 from statsmodels.stats.proportion import proportion_confint
 
+from floodwatch.engine.store import Artifact, Store, save_arrays
 from floodwatch.errors import UserError
 from floodwatch.estimators import Balancer
-from floodwatch.evaluation.statistics import beats_guessing, macro_f1_test
+from floodwatch.ml.statistics import beats_guessing, macro_f1_test
 from floodwatch.reporting.sections.augmentation import verdicts
-from floodwatch.steps.trials import HITS_FILE, PREDICTIONS_FILE
-from floodwatch.storage.store import Artifact, Store, save_arrays
+from floodwatch.study.training.trials import HITS_FILE, PREDICTIONS_FILE
 
 
 def test_a_model_at_chance_is_not_deployed(study, own, flows, capsys):

@@ -7,8 +7,8 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 
-from floodwatch.models.trees.conversion import from_bagged
-from floodwatch.models.trees.forest import Forest
+from floodwatch.inference.forest import Forest
+from floodwatch.ml.models.trees.conversion import from_bagged
 
 
 def problem(classes=5, missing=0.0, seed=0):

@@ -3,12 +3,14 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from floodwatch.features.window_merge import merge_windows
+from floodwatch.simulation.catalogue import dataset_classes
+from floodwatch.simulation.link_scenes import simulate_scene, simulate_windows
+from floodwatch.tables.window_merge import merge_windows
 from floodwatch.traffic import packets as wire
 from floodwatch.traffic.columns import LINK_COLUMNS
 from floodwatch.traffic.link_features import link_windows
-from floodwatch.traffic.simulator.attacks import ATTACKS
-from floodwatch.traffic.simulator.scenes import simulate_scene, simulate_windows
+
+ATTACKS = {named.label: attack for named, attack in dataset_classes()}
 
 
 def scene(attack):

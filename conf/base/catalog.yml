@@ -1,160 +1,177 @@
-# Heavy artifacts live in the store, named by a fingerprint of what made them. Each node's output is
-# a versioned manifest of them, which loads as a list of lazy handles.
+# Heavy results live in the store, each named by a fingerprint of what made it. A node's output is a
+# versioned manifest of them, which loads as a list of handles.
 _store: &store
   path: ${globals:root}/store
   credentials: stores
 
 _manifest: &manifest
-  type: floodwatch.pipelines.datasets.ManifestDataset
+  type: floodwatch.kedro_ext.versioned.ManifestDataset
   versioned: true
   store: *store
 
 _files: &files
-  type: floodwatch.pipelines.output_folders.FilesDataset
+  type: floodwatch.kedro_ext.output_folders.FilesDataset
   path: ${globals:root}/08_reporting
   credentials: stores
-  metadata: {kedro-viz: {layer: reporting}}
+
+# ---- What a run starts from ----
 
 store:
   <<: *store
-  type: floodwatch.pipelines.datasets.StoreDataset
+  type: floodwatch.kedro_ext.datasets.StoreDataset
+
+stored_trials:
+  <<: *store
+  type: floodwatch.kedro_ext.datasets.StoredTrialsDataset
+
+# ---- ingest, preprocess and plan_trials ----
 
 datasets:
   <<: *manifest
   filepath: ${globals:root}/02_intermediate/datasets.json
-  metadata: {kedro-viz: {layer: intermediate}}
 
 tables:
   <<: *manifest
   filepath: ${globals:root}/03_primary/tables.json
-  metadata: {kedro-viz: {layer: primary}}
 
 second_tables:
   <<: *manifest
   filepath: ${globals:root}/03_primary/second_tables.json
-  metadata: {kedro-viz: {layer: primary}}
 
 folds:
   <<: *manifest
   filepath: ${globals:root}/04_feature/folds.json
-  metadata: {kedro-viz: {layer: feature}}
 
 audits:
   <<: *manifest
   filepath: ${globals:root}/04_feature/audits.json
-  metadata: {kedro-viz: {layer: feature}}
 
-selections:
+plan:
   <<: *manifest
-  filepath: ${globals:root}/05_model_input/selections.json
-  metadata: {kedro-viz: {layer: model_input}}
+  type: floodwatch.kedro_ext.versioned.PlanDataset
+  filepath: ${globals:root}/04_feature/plan.csv
 
-balances:
+# ---- Training. An optional entry is empty until its node has run. ----
+
+"{pipeline}.selections":
   <<: *manifest
-  filepath: ${globals:root}/05_model_input/balances.json
-  metadata: {kedro-viz: {layer: model_input}}
+  filepath: ${globals:root}/05_model_input/{pipeline}_selections.json
 
-"{model}_trials":
+"{pipeline}.balances":
   <<: *manifest
-  filepath: ${globals:root}/06_models/{model}.json
-  shelf: trials/{model}
-  optional: true
-  metadata: {kedro-viz: {layer: models}}
+  filepath: ${globals:root}/05_model_input/{pipeline}_balances.json
 
-"{gan}_generators":
+"{pipeline}.own_trials":
+  <<: *manifest
+  filepath: ${globals:root}/06_models/{pipeline}_own.json
+
+"gan_augment.{gan}.generators":
   <<: *manifest
   filepath: ${globals:root}/05_model_input/{gan}_generators.json
-  optional: true
-  metadata: {kedro-viz: {layer: model_input}}
 
-"{gan}_rows":
+"gan_augment.{gan}.rows":
   <<: *manifest
   filepath: ${globals:root}/05_model_input/{gan}_rows.json
-  metadata: {kedro-viz: {layer: model_input}}
+
+# The settings loader writes this out for each model, GAN and training pipeline, and for `baseline`.
+# So a misspelt name is an error, and a study is free to use other names that end in _trials.
+"{name}_trials":
+  <<: *manifest
+  filepath: ${globals:root}/06_models/{name}.json
+  optional: true
 
 augmented_tables:
   <<: *manifest
   filepath: ${globals:root}/07_model_output/augmented_tables.json
-  metadata: {kedro-viz: {layer: model_output}}
 
-qualities:
-  <<: *manifest
-  filepath: ${globals:root}/07_model_output/qualities.json
-  metadata: {kedro-viz: {layer: model_output}}
+# ---- report ----
 
 trials:
   <<: *manifest
   filepath: ${globals:root}/07_model_output/trials.json
-  metadata: {kedro-viz: {layer: model_output}}
 
-other_trials:
+matches:
   <<: *manifest
-  filepath: ${globals:root}/07_model_output/other_trials.json
-  metadata: {kedro-viz: {layer: model_output}}
-
-# Those behind the report, with the ones that lost a search. `floodwatch clean` keeps them.
-reported_trials:
-  <<: *manifest
-  filepath: ${globals:root}/07_model_output/reported_trials.json
-  metadata: {kedro-viz: {layer: reporting}}
+  type: floodwatch.kedro_ext.versioned.MatchesDataset
+  filepath: ${globals:root}/07_model_output/matches.json
 
 timings:
   <<: *manifest
   filepath: ${globals:root}/07_model_output/timings.json
-  metadata: {kedro-viz: {layer: model_output}}
 
-challenges:
+robustness_tests:
   <<: *manifest
-  filepath: ${globals:root}/07_model_output/challenges.json
-  metadata: {kedro-viz: {layer: model_output}}
+  filepath: ${globals:root}/07_model_output/robustness_tests.json
+
+qualities:
+  <<: *manifest
+  filepath: ${globals:root}/07_model_output/qualities.json
 
 curves:
   <<: *manifest
   filepath: ${globals:root}/07_model_output/curves.json
-  metadata: {kedro-viz: {layer: model_output}}
+  optional: true
 
 controls:
   <<: *manifest
   filepath: ${globals:root}/07_model_output/controls.json
   optional: true
-  metadata: {kedro-viz: {layer: model_output}}
 
-findings:
-  type: MemoryDataset
-  copy_mode: assign
+run_settings:
+  <<: *manifest
+  type: floodwatch.kedro_ext.versioned.SettingsDataset
+  filepath: ${globals:root}/07_model_output/settings.yml
+
+# The trials behind the report, with those that lost a search. `floodwatch clean` keeps them.
+reported_trials:
+  <<: *manifest
+  filepath: ${globals:root}/07_model_output/reported_trials.json
+  optional: true
+
+# ---- What users read ----
 
 ingest_summary:
   <<: *files
-  listing: ${globals:root}/store/published/ingest_summary.json
-  known: {ingest.json: rows_read, rejected_rows.csv: "file,line,reason"}
+  listing:
+    path: ${globals:root}/store/published/ingest_summary.json
+  known: {"**/ingest.json": rows_read, "**/rejected_rows.csv": "file,line,reason"}
 
 audit_summary:
   <<: *files
-  listing: ${globals:root}/store/published/audit_summary.json
-  known: {audit.json: excluded}
+  listing:
+    path: ${globals:root}/store/published/audit_summary.json
+  known: {"**/audit.json": excluded}
 
 augmented_files:
   <<: *files
-  listing: ${globals:root}/store/published/augmented_files.json
+  listing:
+    path: ${globals:root}/store/published/augmented_files.json
+  known: {augmented/*.parquet: synthetic}
   keep_earlier: true
 
 results:
-  type: floodwatch.pipelines.datasets.SpreadsheetDataset
+  type: floodwatch.kedro_ext.datasets.SpreadsheetDataset
   filepath: ${globals:root}/08_reporting/results.csv
   credentials: stores
-  metadata: {kedro-viz: {layer: reporting}}
 
 report:
   <<: *files
-  listing: ${globals:root}/store/published/report.json
-  known: {report.html: floodwatch report, settings.yml: keep_leaks}
+  listing:
+    path: ${globals:root}/store/published/report.json
+  known:
+    report.html: floodwatch report
+    settings.yml: keep_leaks
+    tables/*/*.csv: "% Needs \\usepackage{booktabs}."
+    tables/*/*.tex: "% Needs \\usepackage{booktabs}."
+    predictions/*/*.parquet: fold_0
 
 detector:
-  type: floodwatch.pipelines.output_folders.FilesDataset
+  type: floodwatch.kedro_ext.output_folders.FilesDataset
   path: ${globals:root}/09_detector
   credentials: stores
   marker: detector.json
-  listing: ${globals:root}/store/published/detector.json
+  listing:
+    path: ${globals:root}/store/published/detector.json
   known:
     detector.json: trained_on
     model.safetensors: encoder.source
@@ -163,10 +180,8 @@ detector:
     model.c: floodwatch
     model.h: floodwatch
     example.c: floodwatch
-  metadata: {kedro-viz: {layer: detector}}
 
 score_figure:
-  type: floodwatch.pipelines.datasets.FigureDataset
+  type: floodwatch.kedro_ext.datasets.FigureDataset
   filepath: ${globals:root}/08_reporting/scores.json
   credentials: stores
-  metadata: {kedro-viz: {layer: reporting}}

@@ -17,18 +17,19 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from floodwatch.balancing.interface import Imbalanced
-from floodwatch.balancing.registry import BALANCERS
 from floodwatch.config.defaults import default_parameters, default_section, merge
-from floodwatch.config.plugins import load
+from floodwatch.config.model_registry import MODELS
 from floodwatch.config.validation import validate
 from floodwatch.errors import UserError, suggest
-from floodwatch.evaluation.splits import hold_back
-from floodwatch.features.encoding import fit_encoder
-from floodwatch.features.rows import Rows, category_code
-from floodwatch.features.selection.registry import SELECTORS
-from floodwatch.models.registry import MODELS
-from floodwatch.models.training import Recipe, train_model
+from floodwatch.inference.categories import category_code
+from floodwatch.ml.balancing.interface import Imbalanced
+from floodwatch.ml.balancing.registry import BALANCERS
+from floodwatch.ml.encoding import fit_encoder
+from floodwatch.ml.models.training import Recipe, train_model
+from floodwatch.ml.rows import Rows
+from floodwatch.ml.selection.registry import SELECTORS
+from floodwatch.ml.splits import hold_back
+from floodwatch.plugins import load
 
 
 class _Registered(BaseEstimator):
@@ -110,7 +111,7 @@ class Classifier(ClassifierMixin, _Registered):
             targets = pd.Index(self.classes_).get_indexer(column_or_1d(validation[1]))
             held = Rows(self._values(validation[0]), targets, rows.columns, rows.is_category)
             held = held.take(np.flatnonzero(targets >= 0))
-        elif MODELS[self.name].validates:
+        elif MODELS[self.name].is_tuned:
             share = default_section("split").validation_share
             is_held = hold_back(rows.targets, share, self.random_state)
             rows, held = rows.take(np.flatnonzero(~is_held)), rows.take(np.flatnonzero(is_held))

@@ -1,28 +1,42 @@
 """The pipelines. Each includes the steps that it needs, as finished work costs nothing."""
 
+from importlib import import_module
+from importlib.util import find_spec
+
 from kedro.pipeline import Pipeline
 
-from floodwatch.pipelines.export.pipeline import create_pipeline as export_nodes
-from floodwatch.pipelines.gan_augment.pipeline import create_pipeline as gan_nodes
-from floodwatch.pipelines.ingest.pipeline import create_pipeline as ingest_nodes
-from floodwatch.pipelines.preprocess.pipeline import create_pipeline as preprocess_nodes
-from floodwatch.pipelines.report.pipeline import create_pipeline as report_nodes
-from floodwatch.pipelines.training.pipeline import create_pipeline as training_nodes
-from floodwatch.steps.work import GAN_PIPELINE, MODEL_PIPELINES
+from floodwatch.pipelines.export import pipeline as export
+from floodwatch.pipelines.gan_augment import pipeline as gan_augment
+from floodwatch.pipelines.ingest import pipeline as ingest
+from floodwatch.pipelines.planning import pipeline as planning
+from floodwatch.pipelines.preprocess import pipeline as preprocess
+from floodwatch.pipelines.report import pipeline as report
+from floodwatch.pipelines.training import pipeline as training
+from floodwatch.study.planning.choices import GAN_PIPELINE, MODEL_PIPELINES
+
+_STUDYS_MODULE = "study_pipelines"
 
 
 def register_pipelines() -> dict[str, Pipeline]:
-    ingest = ingest_nodes()
-    preprocess = ingest + preprocess_nodes()
-    report = preprocess + report_nodes()
-    training = {name: report + training_nodes(name) for name in MODEL_PIPELINES}
-    training[GAN_PIPELINE] = report + gan_nodes()
-    everything = sum(training.values(), export_nodes())
-    return {
-        "__default__": everything,
-        "ingest": ingest,
-        "preprocess": preprocess,
-        **training,
-        "report": report,
-        "export": everything,
+    prepared = ingest.create_pipeline() + preprocess.create_pipeline()
+    planned = prepared + planning.create_pipeline()
+    trainings = {name: training.create_pipeline(name) for name in MODEL_PIPELINES}
+    trainings[GAN_PIPELINE] = gan_augment.create_pipeline()
+    all_training = sum(trainings.values(), Pipeline([]))
+    reporting, exporting = report.create_pipeline(), export.create_pipeline()
+    pipelines = {
+        "__default__": planned + all_training + reporting + exporting,
+        "ingest": ingest.create_pipeline(),
+        "preprocess": planned + all_training.only_nodes_with_tags("selection"),
+        **{name: planned + nodes + reporting for name, nodes in trainings.items()},
+        "report": prepared + reporting - reporting.only_nodes_with_tags(report.RETRAINING),
+        "export": planned + training.create_named_models_pipeline() + reporting + exporting,
     }
+    return pipelines | _added_by_the_study(pipelines)
+
+
+def _added_by_the_study(pipelines: dict[str, Pipeline]) -> dict[str, Pipeline]:
+    """Kedro puts the study's folder on the import path."""
+    if find_spec(_STUDYS_MODULE) is None:
+        return {}
+    return import_module(_STUDYS_MODULE).register_pipelines(dict(pipelines))

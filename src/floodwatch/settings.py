@@ -3,13 +3,15 @@
 import os
 import warnings
 
-from floodwatch.pipelines.configuration import LayeredConfigLoader
-from floodwatch.pipelines.hooks import StudyHooks
+from floodwatch.kedro_ext.config_loader import LayeredConfigLoader
+from floodwatch.kedro_ext.hooks import StudyHooks
+from floodwatch.kedro_ext.session import StudySession
 
 os.environ["KEDRO_DISABLE_TELEMETRY"] = "1"
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)
 
 HOOKS = (StudyHooks(),)
+SESSION_CLASS = StudySession
 CONFIG_LOADER_CLASS = LayeredConfigLoader
 CONFIG_LOADER_ARGS = {"base_env": "base", "default_run_env": "local"}
 

@@ -1,8 +1,8 @@
 """Commands that read or write captures. They need only the gateway's short list of libraries."""
 
 import csv
-import json
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ipaddress import IPv4Network, IPv6Network, ip_network
@@ -13,6 +13,7 @@ import click
 
 from floodwatch.commands.output import binary_output, refuse_to_overwrite, text_output
 from floodwatch.errors import UserError, suggest
+from floodwatch.response.terminal import Terminal, describe
 from floodwatch.traffic.columns import COLUMNS_BY, LINK_WINDOW
 
 _INPUTS = click.argument(
@@ -49,8 +50,19 @@ def _networks(_: Any, __: Any, texts: tuple[str, ...]) -> list[IPv4Network | IPv
     callback=_networks,
     help="Leave out packets from or to these hosts.",
 )
+@click.option(
+    "--send",
+    metavar="URL",
+    multiple=True,
+    help="Also send each event here, such as file://alerts.jsonl.",
+)
 def detect(
-    inputs: tuple[str, ...], model: Path | None, as_json: bool, events: bool, ignore: list[Any]
+    inputs: tuple[str, ...],
+    model: Path | None,
+    as_json: bool,
+    events: bool,
+    ignore: list[Any],
+    send: tuple[str, ...],
 ) -> None:
     """Find floods in captures, or label the rows of flow tables.
 
@@ -61,25 +73,24 @@ def detect(
     Alerts go to standard output and a summary to standard error. The exit status is 0 if the
     input was read, alerts or not, and 2 if it was not.
     """
-    from floodwatch.detector.bundle import load_detector
-    from floodwatch.detector.inputs import Captures, holds_packets
-    from floodwatch.detector.watching import Watch
+    from floodwatch.detection.watch import watch
+    from floodwatch.detection.window_detector import WindowDetector
+    from floodwatch.inference.detector_folder import load_detector
+    from floodwatch.response.registry import open_sink
+    from floodwatch.traffic.sources import Captures, holds_packets
 
-    detector = load_detector(model)
+    saved = load_detector(model)
     if model and not any(map(holds_packets, inputs)):
-        return _label_tables(detector, inputs, as_json)
-    captures = Captures(inputs)
-    watch, alerts = Watch(detector, captures, ignore), 0
-    with _stopping(watch.stop.set):
-        for event, alert in watch:
-            alerts += event == "close"
-            if events or event == "close":
-                fields = alert.to_json() | ({"event": event} if events else {})
-                click.echo(json.dumps(fields) if as_json else _describe(fields))
-    judged = f"{watch.alerter.windows:,} windows judged, {watch.alerter.flagged:,} flagged"
-    click.echo(
-        f"{captures.summary()}; {judged}; {alerts or 'no'} alert{'s' * (alerts != 1)}.", err=True
-    )
+        if send:
+            raise UserError("--send is for alerts, and a flow table gives labels. Leave it out.")
+        return _label_tables(saved, inputs, as_json)
+    captures, detector = Captures(inputs), WindowDetector(saved, ignore)
+    terminal, stop = Terminal(as_json, events), threading.Event()
+    with _stopping(stop.set):
+        watch(captures, detector, [terminal, *map(open_sink, send)], stop)
+    judged = f"{detector.tracker.windows:,} windows judged, {detector.tracker.flagged:,} flagged"
+    alerts = f"{terminal.closed or 'no'} alert{'s' * (terminal.closed != 1)}"
+    click.echo(f"{captures.summary()}; {judged}; {alerts}.", err=True)
     return None
 
 
@@ -95,18 +106,9 @@ def _stopping(stop: Any) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _describe(alert: dict[str, Any]) -> str:
-    when = "{start} ongoing" if alert.get("event") == "open" else "{start} to {end}"
-    what = (
-        "{attack} on {target}: {packets:,} packets at {packets_per_second:,.0f}/s, confidence "
-        "{confidence:.2f}"
-    )
-    return f"{when}  {what}".format(**alert) + f"; top sources {', '.join(alert['sources'])}"
-
-
 def _label_tables(detector: Any, inputs: tuple[str, ...], as_json: bool) -> None:
     try:
-        from floodwatch.detector.tables import print_labels
+        from floodwatch.commands.table_labels import print_labels
     except ModuleNotFoundError as error:
         raise UserError(
             f"{inputs[0]} is not a capture, and flow tables need {error.name}: install all of floodwatch."
@@ -142,15 +144,15 @@ def baseline(
     It lists what looks like a flood in them. The saved detector takes that for normal, up to twice
     its rate, so check the list: a real attack in the captures would hide later ones.
     """
-    from floodwatch.detector.baseline import adapt
-    from floodwatch.detector.bundle import load_detector, save_adapted
-    from floodwatch.detector.inputs import Captures
+    from floodwatch.detection.baseline import adapt
+    from floodwatch.inference.detector_folder import load_detector, save_adapted
+    from floodwatch.traffic.sources import Captures
 
     captures = Captures(inputs)
     adapted, alerts, windows = adapt(load_detector(model), captures, false_alarm_rate)
     save_adapted(adapted, model, output, f"{captures.summary()}, in {windows:,} windows")
     for alert in alerts:
-        click.echo(_describe(alert.to_json()))
+        click.echo(describe(alert.to_json()))
     for target, rate in adapted.least_rate_to.items():
         click.echo(
             f"{target} now needs over {rate:,.0f} packets a second to raise an alert.", err=True
@@ -188,7 +190,7 @@ def baseline(
 )
 def features(inputs: tuple[str, ...], output: str, by: str, window: int) -> None:
     """Write a capture's window features as CSV."""
-    from floodwatch.detector.inputs import Captures, holds_packets
+    from floodwatch.traffic.sources import Captures, holds_packets
     from floodwatch.traffic.windows import extractor, targets_of, windows_of
 
     refuse_to_overwrite(output, inputs)
@@ -201,7 +203,7 @@ def features(inputs: tuple[str, ...], output: str, by: str, window: int) -> None
     with text_output(output) as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow([*COLUMNS_BY[by], *["start", "end", "target"] * (by == "target")])
-        for values, facts in windows_of(captures, extractor(by, window)):
+        for _, (values, facts) in windows_of(captures, extractor(by, window), with_last=True):
             cells = [
                 ["" if text == "nan" else text for text in row]
                 for row in values.astype(str).tolist()
@@ -248,8 +250,9 @@ def features(inputs: tuple[str, ...], output: str, by: str, window: int) -> None
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 def simulate(output: str, attack: str, seconds: int, rate: float, seed: int) -> None:
     """Write a simulated capture with a flood on 192.168.1.10, to test a detector. It sends nothing."""
+    from floodwatch.simulation.catalogue import FLOODS
+    from floodwatch.simulation.target_scenes import home_network
     from floodwatch.traffic.capture.writer import write_pcap
-    from floodwatch.traffic.simulator.sieges import FLOODS, home_network
 
     if attack not in (*FLOODS, "none"):
         raise UserError(f"--attack: there is no {attack!r}. {suggest(attack, [*FLOODS, 'none'])}")

@@ -41,7 +41,7 @@ def calibrate(readings: str | None, record: bool, seconds: float, output: Path |
     from floodwatch.energy import calibration
     from floodwatch.energy.calibration_file import save_calibration
     from floodwatch.energy.counters import ProcessorCounter
-    from floodwatch.sources.readings import read_readings
+    from floodwatch.tables.meter_readings import read_readings
 
     output = output or Path(default_section("energy").calibration)
     load_log = output.with_name("power_load.csv")

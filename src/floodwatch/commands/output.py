@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, BinaryIO
 
 from floodwatch.errors import UserError
-from floodwatch.storage.local import flush_to_disk, replacing
+from floodwatch.files.local import flush_to_disk, replacing
 
 
 def refuse_to_overwrite(output: str | Path, inputs: Iterable[str | Path]) -> None:

@@ -12,7 +12,7 @@ def init(folder: Path) -> None:
 
     A study holds only your own settings and results. No existing file is overwritten.
     """
-    from floodwatch.config.study import create_study
+    from floodwatch.kedro_ext.new_study import create_study
 
     create_study(folder)
     click.echo(f"Made a study in {folder}. Try it:\n\n  cd {folder}\n  kedro run --env demo")
@@ -32,9 +32,9 @@ def plan(pipeline: str | None, env: str | None, params: str) -> None:
     Run it in a study. It reads the data to learn its size, and the run then reuses that work.
     It trains nothing.
     """
-    from floodwatch.pipelines.planning import plan_run
+    from floodwatch.kedro_ext.planning import plan_run
 
-    click.echo(f"\n{plan_run(pipeline, env, params)}")
+    click.echo(f"\n{plan_run(pipeline or '__default__', env, params)}")
 
 
 @click.command()
@@ -59,7 +59,7 @@ def clean(keep: int, other_trials: bool, dry_run: bool, env: str | None) -> None
     Run it in a study. Every finished trial stays, with all that it was made from, unless you give
     --other-trials. Your inputs, the report and the detector are never touched.
     """
-    from floodwatch.pipelines.cleaning import clean_study
+    from floodwatch.kedro_ext.cleaning import clean_study
 
     done = clean_study(env, keep, other_trials, dry_run)
     click.echo(

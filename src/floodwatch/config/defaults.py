@@ -1,14 +1,14 @@
 """The packaged settings, for code that runs without Kedro."""
 
 from collections.abc import Mapping
-from dataclasses import is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 import yaml
 
 from floodwatch.config.schema import Settings
+from floodwatch.config.sections import construct, field_types
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds conf/ inside the package; a checkout holds it at its root.
@@ -41,12 +41,5 @@ def default_section(path: str, environment: str = "base", /, **changes: Any) -> 
     kind: Any = Settings
     values = default_parameters(environment)
     for name in path.split("."):
-        kind, values = get_type_hints(kind)[name], values[name]
-    return _construct(kind, merge(values, changes))
-
-
-def _construct(kind: Any, values: Any) -> Any:
-    if not (isinstance(kind, type) and is_dataclass(kind)):
-        return values
-    hints = get_type_hints(kind)
-    return kind(**{name: _construct(hints.get(name), value) for name, value in values.items()})
+        kind, values = field_types(kind)[name], values[name]
+    return construct(kind, merge(values, changes))

@@ -6,14 +6,16 @@ work, whether it varies a network, a tree, a selector or a balancer.
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from floodwatch.config.defaults import merge
+from floodwatch.config.model_registry import MODELS
 from floodwatch.config.schema import Settings
+from floodwatch.config.sections import field_types
 from floodwatch.config.validation import validate
 from floodwatch.errors import UserError
 
@@ -47,29 +49,25 @@ def changes_to_try(settings: Settings, sections: list[str]) -> list[Changes]:
     return list({json.dumps(changes): changes for changes in found}.values())
 
 
-def changed(settings: Settings, changes: Changes) -> Settings:
-    """The settings with these changes, checked as any others are."""
-    for path, value in changes.items():
-        family, name, *keys = path.split(".")
-        for key in reversed(keys):
-            value = {key: value}
-        section = section_of(settings, family, name)
-        new = validate(
-            type(section), merge(asdict(section), value), f"search.space.{family}.{name}"
-        )
-        if family == "model" and name in settings.own_models:
-            settings = replace(settings, own_models=settings.own_models | {name: new})
-        else:
-            settings = replace(
-                settings, **{family: replace(getattr(settings, family), **{name: new})}
+def section_of(settings: Settings, family: str, name: str, changes: Changes | None = None) -> Any:
+    """The settings of one model, selector or balancer, with any of these changes that are its own.
+
+    None if it has no settings. The changes are checked as any other settings are.
+    """
+    if family == "model" and name not in MODELS:
+        section = settings.own_models.get(name)
+    else:
+        group = getattr(settings, family)
+        section = getattr(group, name) if name in field_types(type(group)) else None
+    prefix = f"{family}.{name}."
+    for path, value in (changes or {}).items():
+        if section and path.startswith(prefix):
+            for key in reversed(path.removeprefix(prefix).split(".")):
+                value = {key: value}
+            section = validate(
+                type(section), merge(asdict(section), value), f"search.space.{family}.{name}"
             )
-    return settings
-
-
-def section_of(settings: Settings, family: str, name: str) -> Any:
-    """The settings of one model, selector or balancer; None if it has none."""
-    own = settings.own_models if family == "model" else {}
-    return own.get(name) or getattr(getattr(settings, family), name, None)
+    return section
 
 
 def check_space(settings: Settings) -> None:
@@ -84,7 +82,7 @@ def check_space(settings: Settings) -> None:
                 f"search.space.{path} is not a setting of a model, selector or balancer."
             )
         for changes in changes_to_try(settings, [f"{family}.{name}"]):
-            changed(settings, changes)
+            section_of(settings, family, name, changes)
 
 
 def _flatten(space: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from floodwatch.config.schema import Energy, PowerModel
 from floodwatch.errors import UserError, check_format
-from floodwatch.storage.files import to_json
-from floodwatch.storage.local import replace_files
+from floodwatch.files.filesystems import to_json
+from floodwatch.files.local import replace_files
 
 FORMAT = 1
 

@@ -8,7 +8,7 @@ from typing import Any
 from floodwatch.config.defaults import default_section
 from floodwatch.energy.calibration_file import load_calibration
 from floodwatch.energy.idle import QUIET_GPU_PERCENT, measure_idle
-from floodwatch.energy.pricing import Cost, Tariff
+from floodwatch.energy.pricing import Cost, EnergyModel
 from floodwatch.energy.recorder import Recorder
 
 _idle_once = cache(measure_idle)
@@ -28,13 +28,13 @@ class Meter(Recorder):
     def __init__(self, gpus: Collection[str] | None = None, **changes: Any) -> None:
         super().__init__(gpus, children=True)
         settings = default_section("energy", **changes)
-        self.tariff = Tariff(settings, _idle_once(), load_calibration(settings))
+        self.energy_model = EnergyModel(settings, _idle_once(), load_calibration(settings))
 
     @property
     def cost(self) -> Cost:
-        cost, used = self.tariff.cost(self.reading), self.reading.total
+        cost, used = self.energy_model.cost(self.reading), self.reading.total
         # A GPU that was not named, showed no energy and stood idle has no part in the work.
         is_idle = used.gpu_share <= QUIET_GPU_PERCENT * used.seconds
         if self._uuids is None and is_idle and cost.joules is None:
-            return self.tariff.cost(replace(self.reading, gpus=0))
+            return self.energy_model.cost(replace(self.reading, gpus=0))
         return cost

@@ -57,7 +57,7 @@ class Cost:
 
 
 @dataclass(frozen=True)
-class Tariff:
+class EnergyModel:
     """All that is known about turning one machine's readings into joules."""
 
     settings: Energy

@@ -1,1 +1,1 @@
-"""Kedro wiring: a folder per pipeline, and the hooks and datasets that they share."""
+"""Kedro wiring: a folder for each pipeline, with its nodes and how they connect."""

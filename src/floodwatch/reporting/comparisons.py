@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from floodwatch.evaluation.statistics import Test, macro_f1_test, mcnemar_test, paired_t_test
-from floodwatch.steps.trials import HITS_FILE, PREDICTIONS_FILE
-from floodwatch.storage.store import Artifact
+from floodwatch.engine.store import Artifact
+from floodwatch.ml.statistics import Test, macro_f1_test, mcnemar_test, paired_t_test
+from floodwatch.study.training.trials import HITS_FILE, PREDICTIONS_FILE
 
 
 @dataclass(frozen=True)

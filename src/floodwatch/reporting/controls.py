@@ -1,19 +1,26 @@
 """The control experiments that the report's first lines need."""
 
-from floodwatch.evaluation.splits import TIME_METHODS
+from floodwatch.engine.store import Artifact
+from floodwatch.ml.splits import TIME_METHODS
 from floodwatch.reporting.findings import Findings, about
 from floodwatch.reporting.outline import outcomes_of
 from floodwatch.reporting.results import results_table
 from floodwatch.reporting.summaries import columns_that_carry_the_score
-from floodwatch.steps.retraining import RandomSplit, Retraining, WithoutColumns, stored_about
-from floodwatch.storage.store import Artifact, Store
+from floodwatch.study.planning.steps import step_that_made
+from floodwatch.study.training.retraining import (
+    RandomSplit,
+    Retraining,
+    WithoutColumns,
+    stored_about,
+)
 
 
 def control_steps(findings: Findings) -> list[Retraining]:
     """For each table's leading model: without the suspect columns, and without the cut in time."""
     suspects = {table: _suspects(table, findings) for table in findings.tables}
     in_time = any(trial.record["about"]["split"] in TIME_METHODS for trial in findings.finished)
-    if findings.settings.features.keep_leaks or not (in_time or any(suspects.values())):
+    leaks_kept = findings.tables[0].record["about"]["leaks_kept"]
+    if leaks_kept or not (in_time or any(suspects.values())):
         return []
     steps: list[Retraining] = []
     for outcome in outcomes_of(findings, results_table(findings)):
@@ -23,7 +30,8 @@ def control_steps(findings: Findings) -> list[Retraining]:
             else []
         )
         columns, dataset = suspects[outcome.table], outcome.table.linked("dataset").record
-        for step in filter(None, (findings.matches[trial].step for trial in trials)):
+        for trial in filter(findings.is_current, trials):
+            step = step_that_made(trial, findings.settings)
             if columns and set(step.selection.linked("audit").record["inputs"]) - set(columns):
                 steps.append(WithoutColumns(step, columns))
             # Simulated floods do not change with time, so there is nothing to learn of them.
@@ -32,12 +40,12 @@ def control_steps(findings: Findings) -> list[Retraining]:
     return steps
 
 
-def stored_controls(store: Store, findings: Findings) -> list[Artifact]:
+def stored_controls(findings: Findings) -> list[Artifact]:
     """Those of the trials that are shown, less any that left out other columns than today's suspects."""
     found = []
     for table in findings.tables:
         trials = [trial for group in findings.configurations(table).values() for trial in group]
-        for control in stored_about(store, WithoutColumns.kind, trials):
+        for control in stored_about(trials, WithoutColumns.kind):
             without = control.record.get("without_columns")
             if not without or tuple(without["columns"]) == _suspects(table, findings):
                 found.append(control)

@@ -1,17 +1,20 @@
 """Everything that a report is made from."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 from floodwatch.config.schema import Settings
-from floodwatch.energy.pricing import Cost, Tariff
+from floodwatch.config.sections import settings_from
+from floodwatch.energy.pricing import Cost, EnergyModel
 from floodwatch.energy.recorder import Reading
+from floodwatch.engine.store import Artifact, Record
 from floodwatch.reporting.summaries import audit_summary
-from floodwatch.steps.matching import Match, has_failed, match_trials
-from floodwatch.steps.timings import tariff_of
-from floodwatch.storage.store import Artifact, Record
+from floodwatch.study.data.folds import table_of
+from floodwatch.study.evaluation.matching import Match, Matches, has_failed
+from floodwatch.study.evaluation.timings import energy_model_of
 
 Groups = dict[str, list[Artifact]]  # Trials, by the name of their configuration.
 
@@ -33,17 +36,19 @@ class Findings:
     tables: list[Artifact]
     audits: list[Artifact]
     trials: list[Artifact]  # Those that match the settings, failed ones included.
-    other_trials: list[Artifact]
+    matches: Matches
     timings: list[Artifact]
-    challenges: Sequence[Artifact] = ()
+    robustness_tests: Sequence[Artifact] = ()
     controls: Sequence[Artifact] = ()
     curves: Sequence[Artifact] = ()
     qualities: Sequence[Artifact] = ()
-    generators: Sequence[Artifact] = ()
 
-    @property
-    def datasets(self) -> list[Artifact]:
-        return list(dict.fromkeys(table.linked("dataset") for table in self.tables))
+    @classmethod
+    def of(cls, inputs: Mapping[str, Any]) -> "Findings":
+        """From a node's inputs: catalog entries under the fields' names, and sections of the settings."""
+        entries = {field.name: inputs[field.name] for field in fields(cls) if field.name in inputs}
+        sections = {name: inputs[name] for name in inputs if name not in entries}
+        return cls(settings_from(sections), **entries)
 
     @property
     def finished(self) -> list[Artifact]:
@@ -81,21 +86,16 @@ class Findings:
             versions[_subject(trial), self.plain_name(trial)].add(self._version_of(trial))
         return {key: sorted(found, reverse=True) for key, found in versions.items()}
 
-    @cached_property
-    def matches(self) -> dict[Artifact, Match]:
-        found = match_trials([*self.trials, *self.other_trials], self.tables, self.settings)
-        known = {match.trial: match for match in found}
-        return {trial: known.get(trial, Match(trial, None, [({}, trial)])) for trial in self.trials}
+    def match_of(self, trial: Artifact) -> Match:
+        """`trials` may be loaded in an older version than `matches`."""
+        return self._matches.get(trial) or Match(trial, False, [({}, trial)])
 
     @cached_property
-    def with_other_leak_setting(self) -> dict[Artifact, Match]:
-        """The finished trials that differ from those shown in `features.keep_leaks` alone."""
-        found = match_trials(self.other_trials, self.tables, self.settings, other_leak_setting=True)
-        return {match.trial: match for match in found if not has_failed(match.trial)}
+    def _matches(self) -> dict[Artifact, Match]:
+        return {match.trial: match for match in self.matches.shown}
 
     def is_current(self, trial: Artifact) -> bool:
-        """Whether today's code, libraries and device made it."""
-        return self.matches[trial].step is not None
+        return self.match_of(trial).is_current
 
     def leaks_used(self, trial: Artifact) -> list[str]:
         """The columns that it was trained on, and that today's audit excludes in every fold."""
@@ -125,14 +125,17 @@ class Findings:
         return {trial.record["about"]["split"] for trial in self.trials}
 
     def audits_of(self, table: Artifact) -> list[Artifact]:
-        return [each for each in self.audits if each.linked("fold").record["table"] == table.name]
+        """Those of the folds that today's trials of this table ran in; or with none, all of them."""
+        audits = [audit for audit in self.audits if table_of(audit) == table]
+        used = {trial.linked("selection").linked("audit") for trial in self.trials}
+        return [audit for audit in audits if audit in used] or audits
 
     def timing_of(self, trial: Artifact) -> Artifact | None:
         return self._by_trial[0].get(trial.name)
 
-    def challenges_of(self, trial: Artifact) -> Record:
+    def further_tests_of(self, trial: Artifact) -> Record:
         """What all its harder tests and controls recorded."""
-        tests = (*self.challenges, *self.controls)
+        tests = (*self.robustness_tests, *self.controls)
         own = (each.record for each in tests if each.record["trial"] == trial.name)
         return {key: value for record in own for key, value in record.items()}
 
@@ -147,15 +150,19 @@ class Findings:
 
     def costs_of(self, trial: Artifact) -> dict[str, Cost]:
         readings = self.readings_of(trial)
-        return {phase: self.tariff(each.machine).cost(each) for phase, each in readings.items()}
+        return {
+            phase: self.energy_model(each.machine).cost(each) for phase, each in readings.items()
+        }
 
-    def tariff(self, machine: str) -> Tariff:
-        if machine not in self._tariffs:
-            self._tariffs[machine] = tariff_of(self.tables[0].store, self.settings.energy, machine)
-        return self._tariffs[machine]
+    def energy_model(self, machine: str) -> EnergyModel:
+        if machine not in self._energy_models:
+            self._energy_models[machine] = energy_model_of(
+                self.tables[0].store, self.settings.energy, machine
+            )
+        return self._energy_models[machine]
 
     @cached_property
-    def _tariffs(self) -> dict[str, Tariff]:
+    def _energy_models(self) -> dict[str, EnergyModel]:
         return {}
 
     @cached_property

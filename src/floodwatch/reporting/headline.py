@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from floodwatch.engine.store import Artifact
 from floodwatch.errors import name_some
-from floodwatch.evaluation.scores import label_scores
+from floodwatch.ml.scores import label_scores
 from floodwatch.reporting.blocks import number
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.pooling import false_alarms_of, macro_f1_of, mean_score
 from floodwatch.reporting.recommendation import COSTS, LIMITS, Recommendation
 from floodwatch.reporting.summaries import columns_that_carry_the_score, mean_probe
-from floodwatch.steps.detectors import OperatingPoint
-from floodwatch.storage.store import Artifact
+from floodwatch.study.evaluation.detectors import OperatingPoint
 
 _NOTABLE_DROP = 0.03
 
@@ -46,7 +46,7 @@ def performance(trials: list[Artifact]) -> str:
 
 
 def _control_score(control: str, trials: list[Artifact], findings: Findings) -> float | None:
-    records = [findings.challenges_of(trial).get(control) for trial in trials]
+    records = [findings.further_tests_of(trial).get(control) for trial in trials]
     return float(np.mean([each["macro_f1"] for each in records if each])) if all(records) else None
 
 

@@ -8,21 +8,20 @@ from importlib.metadata import version
 import pandas as pd
 
 from floodwatch.energy.machine import machine_name
+from floodwatch.engine.store import Artifact
 from floodwatch.reporting.blocks import Block, Section, Table, Text, section
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.headline import recommendation_text
-from floodwatch.reporting.publication import repeat_commands, settings_text
+from floodwatch.reporting.publication import repeat_commands
 from floodwatch.reporting.recommendation import Recommendation, recommend
 from floodwatch.reporting.sections import models, training
 from floodwatch.reporting.sections.augmentation import augmentation_section, pooled_recall
-from floodwatch.reporting.sections.challenges import challenge_section
 from floodwatch.reporting.sections.data import cautions, data_section, leak_section
 from floodwatch.reporting.sections.decision import tradeoff_section
 from floodwatch.reporting.sections.energy import energy_section, power_figure
 from floodwatch.reporting.sections.published import published_table
+from floodwatch.reporting.sections.robustness import robustness_section
 from floodwatch.reporting.sections.selection import selection_section
-from floodwatch.steps.matching import has_failed
-from floodwatch.storage.store import Artifact
 
 _LIBRARIES = (
     "floodwatch",
@@ -69,7 +68,7 @@ def outcomes_of(findings: Findings, results: pd.DataFrame) -> list[Outcome]:
     return outcomes
 
 
-def outline(findings: Findings, outcomes: list[Outcome]) -> list[Block]:
+def outline(findings: Findings, outcomes: list[Outcome], settings: str) -> list[Block]:
     several = len(outcomes) > 1
     blocks = [
         section(
@@ -80,7 +79,7 @@ def outline(findings: Findings, outcomes: list[Outcome]) -> list[Block]:
         ),
         *(_task_section(outcome, findings) for outcome in outcomes),
         section("All datasets", pooled_recall(findings)),
-        _provenance(findings),
+        _provenance(findings, settings),
     ]
     return [block for block in blocks if block]
 
@@ -117,7 +116,7 @@ def _task_section(outcome: Outcome, findings: Findings) -> Section | None:
         tradeoff_section(outcome.advice),
         section("Classes", models.class_figure(groups), *models.curve_figures(groups)),
         augmentation_section(table, findings),
-        challenge_section(groups, findings),
+        robustness_section(groups, findings),
         selection_section(groups),
         training.search_section(groups, findings),
         energy_section(results, findings),
@@ -125,8 +124,8 @@ def _task_section(outcome: Outcome, findings: Findings) -> Section | None:
     )
 
 
-def _provenance(findings: Findings) -> Section | None:
-    others = sum(not has_failed(trial) for trial in findings.other_trials)
+def _provenance(findings: Findings, settings: str) -> Section | None:
+    others = findings.matches.hidden
     commands = repeat_commands(findings)
     versions = [[name, version(name)] for name in _LIBRARIES]
     machine = [["Python", platform.python_version()], ["Machine", machine_name()]]
@@ -148,5 +147,5 @@ def _provenance(findings: Findings) -> Section | None:
             "note",
         ),
         Table("Versions", ["", "Version"], versions + machine),
-        section("Settings", Text(settings_text(findings.settings), "code"), folded=True),
+        section("Settings", Text(settings, "code"), folded=True),
     )

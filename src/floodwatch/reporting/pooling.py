@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floodwatch.evaluation.statistics import macro_f1_interval, wilson_interval
-from floodwatch.storage.store import Artifact
+from floodwatch.engine.store import Artifact
+from floodwatch.ml.statistics import macro_f1_interval, wilson_interval
 
 
 class Estimate(NamedTuple):

@@ -1,20 +1,21 @@
 """What a paper needs: every table as CSV and LaTeX, and the commands that repeat the study."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 import yaml
 
-from floodwatch.balancing.registry import GANS
-from floodwatch.config.schema import Settings
+from floodwatch.config.model_registry import MODELS
+from floodwatch.engine.store import Record
 from floodwatch.errors import without_secrets
+from floodwatch.ml.balancing.registry import GANS
 from floodwatch.reporting.blocks import Block, Cell, Section, Table
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.spreadsheets import to_csv
-from floodwatch.steps.matching import choice_of
-from floodwatch.steps.work import GAN_PIPELINE, MODEL_PIPELINES, entry_of
+from floodwatch.study.planning.choices import GAN_PIPELINE, MODEL_PIPELINES, split_of
 
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
@@ -86,31 +87,36 @@ def as_latex(table: Table) -> str:
     )
 
 
-def settings_text(settings: Settings) -> str:
-    """All settings as a parameters file, less secrets and those that only suit this machine."""
-    portable = asdict(replace(settings, cluster=None, cores=None, memory_gb=None))
-    return without_secrets(
-        yaml.safe_dump(portable, sort_keys=False, allow_unicode=True, width=1_000)
-    )
+def settings_text(parameters: Mapping[str, Any]) -> str:
+    """As a parameters file, less any secret in a URL."""
+    text = yaml.safe_dump(dict(parameters), sort_keys=False, allow_unicode=True, width=1_000)
+    return without_secrets(text)
 
 
 def repeat_commands(findings: Findings) -> list[str]:
     """Under the saved settings, these run every trial that the report shows."""
-    work: dict[tuple[str, str], dict[str, dict[object, None]]] = {}
-    for choice in map(choice_of, findings.trials):
-        own = entry_of(choice.model, findings.settings).pipeline
-        own = own if own in MODEL_PIPELINES else MODEL_PIPELINES[0]
-        usual = findings.settings.split.method or findings.settings.pipeline[own].split
-        pipeline = GAN_PIPELINE if choice.balancer in GANS or choice.split != usual else own
-        # Models that ran with different balancers get a command each, or the lists would cross.
-        chosen = work.setdefault((pipeline, choice.model if pipeline == GAN_PIPELINE else ""), {})
-        for key in ("model", "selector", "balancer", "seed"):
-            chosen.setdefault(f"{key}s", {})[getattr(choice, key)] = None
-    return [
-        f"kedro run --env repeat --pipeline={pipeline} --params "
-        + ",".join(
-            f"{key}={len(own) if key == 'seeds' else '+'.join(map(str, own))}"
-            for key, own in chosen.items()
+    runs: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    for trial in findings.trials:
+        about = trial.record["about"]
+        pipeline = (
+            MODELS[about["model"]].pipeline if about["model"] in MODELS else MODEL_PIPELINES[0]
         )
-        for (pipeline, _), chosen in work.items()
+        usual_split = split_of(trial.linked("table"), pipeline, findings.settings)
+        if about["balancer"] in GANS or about["split"] != usual_split:
+            # Its models ran with different balancers, so each gets a command, or the lists would cross.
+            runs[GAN_PIPELINE, about["model"]].append(about)
+        else:
+            runs[pipeline, ""].append(about)
+    return [
+        f"kedro run --env repeat --pipeline={pipeline} --params {_params_of(trials)}"
+        for (pipeline, _), trials in runs.items()
     ]
+
+
+def _params_of(trials: list[Record]) -> str:
+    names = {
+        key: dict.fromkeys(about[key] for about in trials)
+        for key in ("model", "selector", "balancer")
+    }
+    lists = [f"{key}s={'+'.join(names[key])}" for key in names]
+    return ",".join([*lists, f"seeds={1 + max(about['seed'] for about in trials)}"])

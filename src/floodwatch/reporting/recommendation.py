@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from floodwatch.config.model_registry import MODELS
 from floodwatch.config.schema import Recommend
+from floodwatch.engine.store import Artifact
 from floodwatch.errors import name_some
-from floodwatch.evaluation.statistics import SIGNIFICANCE, beats_guessing, holm
+from floodwatch.ml.statistics import SIGNIFICANCE, beats_guessing, holm
 from floodwatch.reporting.comparisons import compare
 from floodwatch.reporting.findings import Findings, Groups
 from floodwatch.reporting.pooling import classes_of, confusion_per_seed, mean_score
 from floodwatch.reporting.results import exported_bytes
-from floodwatch.steps.work import entry_of
-from floodwatch.storage.store import Artifact
 
 _MOST_FALSE_ALARMS = 0.5
 _SAME_COST = 1.25  # Timings wander, so costs within this factor count as equal.
@@ -88,6 +88,10 @@ def _candidates(
     finished: pd.DataFrame, groups: Groups, table: Artifact, findings: Findings
 ) -> pd.DataFrame:
     """The trials whose validation scores compare with each other."""
+    if (
+        finished["split"] == "time"
+    ).any():  # Cuts of each label are shown beside it, and are easier.
+        finished = finished[finished["split"] == "time"]
     names = finished["configuration"]
     sound = names.map(
         {name: not fault_of(groups[name], table, findings) for name in names.unique()}
@@ -110,8 +114,9 @@ def _was_tuned_on_validation_rows(trial: Artifact, findings: Findings) -> bool:
     """Version 0.1 had no tuning rows, so what it tuned looks better than it is."""
     if "tuning" in trial.record:
         return False
-    entry = entry_of(trial.record["about"]["model"], findings.settings)
-    return entry.validates or len(findings.matches[trial].variants) > 1
+    entry = MODELS.get(trial.record["about"]["model"])
+    is_tuned = entry.is_tuned if entry else "best_epoch" in trial.record["details"]
+    return is_tuned or len(findings.match_of(trial).variants) > 1
 
 
 def _figures(results: pd.DataFrame) -> pd.DataFrame:

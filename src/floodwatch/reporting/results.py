@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from floodwatch.energy.metrics import co2_grams, efficiency
+from floodwatch.engine.store import Artifact, Record
 from floodwatch.reporting.findings import Findings
-from floodwatch.steps.matching import has_failed
-from floodwatch.storage.store import Artifact, Record
+from floodwatch.study.evaluation.matching import has_failed
 
 LEADING_COLUMNS = (
     *("dataset", "task", "leaks_kept", "selector", "balancer", "model", "fold", "seed"),
@@ -76,7 +76,7 @@ def _row(trial: Artifact, findings: Findings) -> dict[str, Any]:
             if isinstance(value, int | float | str)
         }
         | _costs(trial, findings)
-        | _challenges(findings.challenges_of(trial))
+        | _challenges(findings.further_tests_of(trial))
         | {"trial": trial.name}
     )
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from floodwatch.sources.cells import as_text
+from floodwatch.tables.cells import as_text
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from floodwatch.engine.store import Artifact, Record
+from floodwatch.files.filesystems import to_json
 from floodwatch.reporting.spreadsheets import to_csv
-from floodwatch.storage.files import to_json
-from floodwatch.storage.store import Artifact, Record
 
 _CARRYING_GAP = 0.02
 _INGEST_KEYS = (

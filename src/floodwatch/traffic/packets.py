@@ -21,7 +21,7 @@ PACKET = np.dtype(
         ("flags", "u1"),  # TCP's, or ICMP's type.
         ("header", "u1"),  # Bytes of TCP or UDP header; 0 where none is decoded.
         ("fragment", "u1"),
-        ("hostile", "u1"),  # Only the simulator knows this, and only labels depend on it.
+        ("attack", "u1"),  # Only the simulator knows this, and only labels depend on it.
     ],
     align=True,
 )

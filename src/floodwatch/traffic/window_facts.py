@@ -10,7 +10,7 @@ WINDOW = np.dtype(
         *[("start", "f8"), ("end", "f8"), ("target", "u8"), ("target_high", "u8")],
         *[("source", "u8"), ("source_high", "u8")],  # The busiest one.
         ("number", "i8"),  # Among the windows of its target and protocol.
-        *[("packets", "u2"), ("source_packets", "u2"), ("hostile", "u2")],
+        *[("packets", "u2"), ("source_packets", "u2"), ("attack", "u2")],
         *[("network", "u1"), ("protocol", "u1")],
     ],
     align=True,
@@ -41,10 +41,10 @@ def tally(keys: np.ndarray, slots: np.ndarray, counts: np.ndarray) -> tuple[int,
 def describe(window: Any, packets: np.ndarray, aimed: Any, sent: Any, source_packets: int) -> None:
     """`aimed` is a packet to the window's target, and `sent` one from its busiest source."""
     window.start = window.end = packets[0].time
-    window.hostile = 0
+    window.attack = 0
     for packet in packets:
         window.start, window.end = min(window.start, packet.time), max(window.end, packet.time)
-        window.hostile += packet.hostile
+        window.attack += packet.attack
     window.target, window.target_high, window.network = (
         aimed.target,
         aimed.target_high,

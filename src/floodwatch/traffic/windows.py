@@ -76,9 +76,14 @@ def extractor(by: str, link_size: int = LINK_WINDOW) -> ByLink | ByTarget:
     return ByLink(link_size) if by == "link" else ByTarget()
 
 
-def windows_of(batches: Iterable[np.ndarray], by: ByLink | ByTarget) -> Iterator[Windows]:
-    yield from map(by.add, batches)
-    yield by.finish()
+def windows_of(
+    batches: Iterable[np.ndarray], by: ByLink | ByTarget, with_last: bool = False
+) -> Iterator[tuple[np.ndarray, Windows]]:
+    """Each batch of packets, and the windows that it completes. The last window may be short."""
+    for packets in batches:
+        yield packets, by.add(packets)
+    if with_last:
+        yield np.empty(0, PACKET), by.finish()
 
 
 def by_target(facts: np.ndarray) -> Iterator[tuple[IPv4Address | IPv6Address, np.ndarray]]:

@@ -1,23 +1,23 @@
 import logging
+from typing import Any
 
-from floodwatch.detector.card import plain_text
-from floodwatch.detector.exports.c_model import find_compiler
+from floodwatch.config.model_registry import MODELS
 from floodwatch.errors import UserError, suggest
-from floodwatch.models.registry import OWN
+from floodwatch.export.c_model import find_compiler
+from floodwatch.export.model_card import plain_text
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.headline import performance
 from floodwatch.reporting.outline import Outcome, outcomes_of
 from floodwatch.reporting.recommendation import fault_of, recommend
 from floodwatch.reporting.results import results_table
-from floodwatch.steps.detectors import ExportDetector
-from floodwatch.steps.work import entry_of
-from floodwatch.storage.store import Store
+from floodwatch.study.evaluation.detectors import ExportDetector
 
 log = logging.getLogger(__name__)
 
 
-def export_detector(store: Store, findings: Findings) -> dict[str, bytes]:
+def export_detector(**inputs: Any) -> dict[str, bytes]:
     """The detector's files. With nothing to export there are none, and the last detector stays."""
+    findings = Findings.of(inputs)
     settings = findings.settings
     outcome = _outcome(findings)
     name = _configuration(outcome, findings)
@@ -26,7 +26,7 @@ def export_detector(store: Store, findings: Findings) -> dict[str, bytes]:
         return {}
     trials = findings.configurations(outcome.table)[name]
     trial = findings.exported_trial(trials)
-    if entry_of(trial.record["about"]["model"], settings).pipeline == OWN:
+    if trial.record["about"]["model"] not in MODELS:
         log.warning(
             "No detector was exported: loading %s would run its code. Name another with export.model.",
             name,
@@ -39,7 +39,7 @@ def export_detector(store: Store, findings: Findings) -> dict[str, bytes]:
     if fault := fault_of(trials, outcome.table, findings):
         log.warning("%s %s, and is not recommended.", name, fault)
         notes.append(f"**It is not recommended: it {plain_text(fault)}.**")
-    detector = store.ensure(
+    detector = trial.store.ensure(
         ExportDetector(trial, name, settings.export.false_alarm_rate, find_compiler(), tuple(notes))
     )
     log.info("Exported %s, of %s.", name, outcome.title)

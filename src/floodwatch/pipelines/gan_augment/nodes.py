@@ -1,80 +1,63 @@
-from floodwatch.balancing.registry import GANS
-from floodwatch.config.schema import Settings
-from floodwatch.models.registry import MODELS
-from floodwatch.sources.conversion import ROWS_FILE
-from floodwatch.steps.generators import ensure_generators
-from floodwatch.steps.made_rows import AugmentedTable
-from floodwatch.steps.running import run_trials, stored_trials
-from floodwatch.steps.work import (
-    GAN_PIPELINE,
-    Choice,
-    balance_step,
-    crew_of,
-    generator_step,
-    planned,
-)
-from floodwatch.storage.store import Artifact, Store
+from typing import Any
+
+import pandas as pd
+
+from floodwatch.config.sections import settings_from
+from floodwatch.engine.store import Artifact, Jobs, Step
+from floodwatch.errors import UserError
+from floodwatch.ml.balancing.registry import GANS
+from floodwatch.pipelines.training.nodes import OUT_OF_STEP, in_audits
+from floodwatch.study.evaluation.synthetic_rows import AugmentedTable
+from floodwatch.study.planning.choices import GAN_PIPELINE
+from floodwatch.study.planning.steps import balance_step, generator_step
+from floodwatch.study.session import executor_of
+from floodwatch.study.training.generators import TrainGenerators, stack_jobs, unpack_stacks
+from floodwatch.tables.conversion import ROWS_FILE
 
 
-def train_gan(
-    gan: str, store: Store, audits: list[Artifact], settings: Settings, work: list[Choice]
-) -> tuple[list[Artifact], list[Artifact]]:
-    """The generators, and the rows that they make."""
-    places = list(planned(audits, settings, [choice for choice in work if choice.balancer == gan]))
-    every = planned(audits, settings, [choice for choice in work if choice.balancer in GANS])
-    own, ahead = ([generator_step(*place) for place in each] for each in (places, every))
-    crew = crew_of(settings)
-    generators = ensure_generators(store, own, ahead, crew)
-    return generators, crew.run(f"{gan} rows", store, [balance_step(*place) for place in places])
+def generator_stacks(gan: str, **inputs: Any) -> Jobs:
+    return stack_jobs(_generator_jobs(gan, **inputs))
 
 
-def evaluate_gan(
-    gan: str,
-    store: Store,
-    selections: list[Artifact],
-    rows: list[Artifact],
-    settings: Settings,
-    work: list[Choice],
+def train_generators(
+    gan: str, plan: pd.DataFrame, audits: list[Artifact], **params: Any
 ) -> list[Artifact]:
-    # Where no class is rare there are no new rows, and a trial would only repeat `none`.
-    grown = {each.record["audit"] for each in rows if each.record["made_rows"]}
-    selections = [each for each in selections if each.record["audit"] in grown]
-    run_trials(
-        store,
-        selections,
-        rows,
-        settings,
-        [choice for choice in work if choice.balancer == gan],
-        work,
-    )
-    return stored_trials(store, [gan])
+    """The GAN's generators for the rare classes of each planned fold."""
+    jobs = _generator_jobs(gan, plan, audits, **params)
+    stacks = stack_jobs(jobs)
+    executor_of(settings_from(params)).run(f"{gan} generators", stacks)
+    unpack_stacks(stacks)
+    return list(jobs)
 
 
-def baselines(
-    store: Store,
-    selections: list[Artifact],
-    balances: list[Artifact],
-    settings: Settings,
-    work: list[Choice],
+def generate_rows(
+    gan: str, plan: pd.DataFrame, generators: list[Artifact], **params: Any
 ) -> list[Artifact]:
-    cheap = [
-        choice for choice in work if choice.pipeline == GAN_PIPELINE and choice.balancer not in GANS
-    ]
-    run_trials(store, selections, balances, settings, cheap, work)
-    return stored_trials(store, [*MODELS, *settings.own_models])
+    """Synthetic rows of the rare classes, from each fold's generators."""
+    settings = settings_from(params)
+    jobs: dict[Artifact, Step] = {}
+    audits = [trained.linked("audit") for trained in generators]
+    for audit, choice in in_audits(audits, plan, GAN_PIPELINE, balancer=[gan]):
+        if audit.store.locate(generator_step(audit, choice, settings)) not in generators:
+            raise UserError(OUT_OF_STEP)
+        jobs |= audit.store.jobs([balance_step(audit, choice, settings)])
+    return executor_of(settings).run(f"{gan} rows", jobs)
 
 
-def export_augmented(
-    store: Store, settings: Settings, *of_each_gan: list[Artifact]
-) -> tuple[list[Artifact], dict[str, bytes]]:
-    """The first seed's and fold's table of each GAN, as a catalog entry and as a plain file."""
-    first = [
-        rows
-        for own in of_each_gan
-        for rows in own
-        if rows.record["made_rows"]
-        and rows.record["about"]["seed"] == rows.record["about"]["fold"] == 0
-    ]
-    tables = crew_of(settings).run_alone("Augmented tables", store, map(AugmentedTable, first))
-    name = "augmented/{dataset}_{task}_{balancer}.parquet"
-    return tables, {name.format(**table.record["about"]): table.read(ROWS_FILE) for table in tables}
+def export_augmented(trials: list[Artifact]) -> tuple[list[Artifact], dict[str, bytes]]:
+    """Each GAN's real and synthetic rows of the first seed and fold, also as a plain file."""
+    tables = {}
+    for trial in trials:
+        about = trial.record["about"]
+        if about["balancer"] in GANS and about["seed"] == about["fold"] == 0:
+            name = "augmented/{dataset}_{task}_{balancer}.parquet".format(**about)
+            tables[name] = trial.store.ensure(AugmentedTable(trial.linked("balance")))
+    return list(tables.values()), {name: table.read(ROWS_FILE) for name, table in tables.items()}
+
+
+def _generator_jobs(
+    gan: str, plan: pd.DataFrame, audits: list[Artifact], **params: Any
+) -> dict[Artifact, TrainGenerators]:
+    settings = settings_from(params)
+    places = in_audits(audits, plan, GAN_PIPELINE, balancer=[gan])
+    return audits[0].store.jobs(generator_step(audit, choice, settings) for audit, choice in places)

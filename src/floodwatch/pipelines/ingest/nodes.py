@@ -1,22 +1,27 @@
 import logging
 from collections import defaultdict
+from typing import Any
 
-from floodwatch.compute.crew import Crew
-from floodwatch.config.schema import Data, Settings
+from floodwatch.config.schema import Data
+from floodwatch.config.sections import settings_from
+from floodwatch.engine.executor import Executor
+from floodwatch.engine.store import Artifact, Record, Store
 from floodwatch.errors import name_some
-from floodwatch.sources.capture_files import find_captures
-from floodwatch.steps.captures import ingest_captures
-from floodwatch.steps.ingest import ingest_files
-from floodwatch.steps.simulation import simulated_dataset
-from floodwatch.steps.work import crew_of, datasets_of
-from floodwatch.storage.store import Artifact, Record, Store
+from floodwatch.study.data.captures import ingest_captures
+from floodwatch.study.data.ingest import ingest_files
+from floodwatch.study.data.simulated import simulated_dataset
+from floodwatch.study.planning.choices import datasets_of
+from floodwatch.study.session import executor_of
+from floodwatch.tables.capture_files import find_captures
 
 log = logging.getLogger(__name__)
 
 
-def ingest(store: Store, settings: Settings) -> list[Artifact]:
+def ingest(store: Store, **params: Any) -> list[Artifact]:
+    """Read each dataset's files into the store, or simulate traffic if no data is named."""
+    settings = settings_from(params)
     datasets = [
-        _ingest_one(store, name, data, crew_of(settings))
+        _ingest_one(store, name, data, executor_of(settings))
         for name, data in datasets_of(settings).items()
     ]
     for dataset in datasets:
@@ -24,12 +29,12 @@ def ingest(store: Store, settings: Settings) -> list[Artifact]:
     return datasets
 
 
-def _ingest_one(store: Store, name: str, data: Data, crew: Crew) -> Artifact:
+def _ingest_one(store: Store, name: str, data: Data, executor: Executor) -> Artifact:
     if data.path is None:
         return simulated_dataset(store, name, data)
     if captures := find_captures(data.path, store.credentials):
-        return ingest_captures(store, name, captures, data, crew)
-    return ingest_files(store, name, data.path, data, crew)
+        return ingest_captures(store, name, captures, data, executor)
+    return ingest_files(store, name, data.path, data, executor)
 
 
 def _describe(record: Record) -> None:

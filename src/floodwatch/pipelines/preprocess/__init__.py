@@ -1,1 +1,1 @@
-"""Datasets to tables, folds, audits, selected columns and balanced rows."""
+"""Datasets to tables, folds and leak audits."""

@@ -1,99 +1,81 @@
 import logging
+from typing import Any
 
-from floodwatch.balancing.registry import GANS
-from floodwatch.config.schema import Settings
+from floodwatch.config.sections import settings_from
+from floodwatch.engine.store import Artifact, Record
 from floodwatch.errors import name_some
-from floodwatch.steps.batches import Batches
-from floodwatch.steps.challenges import MatchTable
-from floodwatch.steps.ingest import ingest_files
-from floodwatch.steps.tables import PrepareTable
-from floodwatch.steps.timings import note_idle_draw
-from floodwatch.steps.work import (
-    Choice,
-    audit_step,
-    balance_step,
-    crew_of,
-    data_of,
-    datasets_of,
-    fold_steps,
-    planned,
-    selection_step,
-    splits_in_use,
-)
-from floodwatch.storage.store import Artifact, Store
+from floodwatch.study.data.audits import AuditFold
+from floodwatch.study.data.batches import Batches
+from floodwatch.study.data.ingest import ingest_files
+from floodwatch.study.data.tables import PrepareTable
+from floodwatch.study.evaluation.robustness import MatchTable
+from floodwatch.study.evaluation.timings import note_idle_draw
+from floodwatch.study.planning.choices import TRAINING_PIPELINES, data_named, draws_of
+from floodwatch.study.planning.steps import fold_steps
+from floodwatch.study.session import executor_of
 
 log = logging.getLogger(__name__)
 
 
-def prepare_tables(store: Store, datasets: list[Artifact], settings: Settings) -> list[Artifact]:
+def prepare_tables(ingested: list[Artifact], **params: Any) -> list[Artifact]:
+    """For each dataset and task: its distinct rows, up to the row cap."""
+    settings, store = settings_from(params), ingested[0].store
+    executor = executor_of(settings)
     note_idle_draw(store)
-    if cluster := crew_of(settings).cluster:
-        cluster.on_each_worker(note_idle_draw, store)
-    data = datasets_of(settings)
+    if executor.cluster:
+        executor.cluster.on_each_worker(note_idle_draw, store)
     steps = [
         PrepareTable.of(
-            dataset, task, data.get(dataset.record["dataset"], settings.data), settings.features
+            dataset, task, data_named(dataset.record["dataset"], settings), settings.features
         )
-        for dataset in datasets
-        for task in dict.fromkeys(settings.task)
+        for dataset in ingested
+        for task in settings.task
     ]
-    tables = crew_of(settings).run("Tables", store, steps)
-    for record in (table.record for table in tables):
-        left_out = [f"{count:,} {why}" for why, count in record["rows_left_out"].items() if count]
-        log.info(
-            "%s: %s rows in %d classes%s",
-            *(record["about"]["task"], f"{record['rows']:,}", len(record["classes"])),
-            f"; left out: {', '.join(left_out)}" if left_out else "",
-        )
-        if record["classes_set_aside"]:
-            log.warning(
-                "  classes set aside as too small: %s", name_some(record["classes_set_aside"], 20)
-            )
+    tables = executor.run("Tables", store.jobs(steps))
+    for table in tables:
+        _describe(table.record)
     return tables
 
 
-def prepare_second_tables(
-    store: Store, tables: list[Artifact], settings: Settings
-) -> list[Artifact]:
-    steps = []
+def prepare_second_tables(tables: list[Artifact], **params: Any) -> list[Artifact]:
+    """The rows of `data.second_path` in each table's classes, to score the models on."""
+    settings, store, steps = settings_from(params), tables[0].store, []
+    executor = executor_of(settings)
     for table in tables:
-        data = data_of(table, settings)
+        about = table.record["about"]
+        data = data_named(about["dataset"], settings)
         if data.second_path:
-            second = ingest_files(
-                store, "the second table", data.second_path, data, crew_of(settings)
-            )
-            merge = data.merge_windows and not settings.features.keep_leaks
-            steps.append(MatchTable(table, Batches(second, merge), data.max_rows))
-    return crew_of(settings).run("Second tables", store, steps)
+            second = ingest_files(store, "the second table", data.second_path, data, executor)
+            rows = Batches(second, data.merge_windows and not about["leaks_kept"])
+            steps.append(MatchTable(table, rows, data.max_rows))
+    return executor.run("Second tables", store.jobs(steps))
 
 
-def split_tables(
-    store: Store, tables: list[Artifact], settings: Settings, work: list[Choice]
-) -> list[Artifact]:
-    # A run that trains nothing still reports an audit.
-    draws = dict.fromkeys((choice.split, choice.seed) for choice in work) or [
-        (splits_in_use(settings)[0], 0)
-    ]
+def split_tables(tables: list[Artifact], **params: Any) -> list[Artifact]:
+    """Deal out each table's rows, in every way that a training pipeline uses."""
+    settings = settings_from(params)
     steps = [
-        step for table in tables for draw in draws for step in fold_steps(table, settings, *draw)
+        step
+        for table in tables
+        for pipeline in TRAINING_PIPELINES
+        for method, seed in draws_of(table, pipeline, settings)
+        for step in fold_steps(table, settings, method, seed)
     ]
-    return crew_of(settings).run("Folds", store, steps)
+    return executor_of(settings).run("Folds", tables[0].store.jobs(steps))
 
 
-def audit_folds(store: Store, folds: list[Artifact], settings: Settings) -> list[Artifact]:
-    return crew_of(settings).run("Audits", store, [audit_step(fold, settings) for fold in folds])
+def audit_folds(folds: list[Artifact], **params: Any) -> list[Artifact]:
+    """Find the columns that give the label away, without looking at a fold's test rows."""
+    settings = settings_from(params)
+    steps = [AuditFold(fold, settings.features.audit) for fold in folds]
+    return executor_of(settings).run("Audits", folds[0].store.jobs(steps))
 
 
-def select_columns(
-    store: Store, audits: list[Artifact], settings: Settings, work: list[Choice]
-) -> list[Artifact]:
-    steps = [selection_step(*place) for place in planned(audits, settings, work)]
-    return crew_of(settings).run("Selections", store, steps)
-
-
-def balance_folds(
-    store: Store, audits: list[Artifact], settings: Settings, work: list[Choice]
-) -> list[Artifact]:
-    cheap = [choice for choice in work if choice.balancer not in GANS]
-    steps = [balance_step(*place) for place in planned(audits, settings, cheap)]
-    return crew_of(settings).run("Balancing", store, steps)
+def _describe(table: Record) -> None:
+    said = f"{table['about']['task']}: {table['rows']:,} rows in {len(table['classes'])} classes"
+    left_out = [f"{count:,} {why}" for why, count in table["rows_left_out"].items() if count]
+    log.info("%s", f"{said}; left out: {', '.join(left_out)}" if left_out else said)
+    if table["classes_set_aside"]:
+        log.warning(
+            "  classes set aside as too small: %s", name_some(table["classes_set_aside"], 20)
+        )

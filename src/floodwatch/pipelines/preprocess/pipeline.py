@@ -1,26 +1,40 @@
-from collections.abc import Callable
+from functools import partial
 
 from kedro.pipeline import Node, Pipeline
 
 from floodwatch.pipelines.preprocess import nodes
+from floodwatch.pipelines.wiring import EXECUTOR, inputs
 from floodwatch.reporting.summaries import audit_files
 
 
 def create_pipeline() -> Pipeline:
-    wiring: list[tuple[Callable, list[str], str]] = [
-        (nodes.prepare_tables, ["datasets", "settings"], "tables"),
-        (nodes.prepare_second_tables, ["tables", "settings"], "second_tables"),
-        (nodes.split_tables, ["tables", "settings", "work"], "folds"),
-        (nodes.audit_folds, ["folds", "settings"], "audits"),
-        (nodes.select_columns, ["audits", "settings", "work"], "selections"),
-        (nodes.balance_folds, ["audits", "settings", "work"], "balances"),
-    ]
+    node, data = partial(Node, namespace="preprocess", tags="data"), ("data", "datasets", *EXECUTOR)
     return Pipeline(
         [
-            *(
-                Node(run, ["store", *inputs], output, name=run.__name__)
-                for run, inputs, output in wiring
+            node(
+                nodes.prepare_tables,
+                inputs(ingested="datasets", params=("task", "features", *data)),
+                "tables",
+                name="prepare_tables",
             ),
-            Node(audit_files, "audits", "audit_summary", name="summarise_audits"),
+            node(
+                nodes.prepare_second_tables,
+                inputs("tables", params=data),
+                "second_tables",
+                name="prepare_second_tables",
+            ),
+            node(
+                nodes.split_tables,
+                inputs("tables", params=("split", "seeds", "pipeline", *EXECUTOR)),
+                "folds",
+                name="split_tables",
+            ),
+            node(
+                nodes.audit_folds,
+                inputs("folds", params=("features.audit", *EXECUTOR)),
+                "audits",
+                name="audit_folds",
+            ),
+            node(audit_files, "audits", "audit_summary", name="summarise_audits"),
         ]
     )

@@ -1,84 +1,89 @@
+from dataclasses import fields
+from functools import partial
+
 from kedro.pipeline import Node, Pipeline
 
-from floodwatch.balancing.registry import GANS
-from floodwatch.models.registry import MODELS, OWN
+from floodwatch.config.schema import Settings
 from floodwatch.pipelines.report import nodes
-from floodwatch.reporting.results import results_table
+from floodwatch.pipelines.wiring import EXECUTOR, TRIAL_SETTINGS, inputs
+from floodwatch.study.planning.choices import NAMED_MODELS, TRAINING_PIPELINES
+
+RETRAINING = "retraining"  # The tag of the nodes that `--pipeline=report` leaves out.
+# What a recommendation is made from.
+EVIDENCE = ("tables", "audits", "trials", "matches", "timings")
+RECOMMENDING = ("recommend", "energy")
 
 
 def create_pipeline() -> Pipeline:
-    trials = [f"{model}_trials" for model in (*MODELS, OWN, *GANS, "baseline")]
-    found = [
-        "settings",
-        "tables",
-        "audits",
-        "trials",
-        "other_trials",
-        "timings",
-        "challenges",
-        "controls",
-        "curves",
-        "qualities",
-    ]
+    node = partial(Node, namespace="report", tags="evaluation")
+    trained = [f"{name}_trials" for name in (*TRAINING_PIPELINES, NAMED_MODELS, "stored")]
+    retraining = ("own_models", "device", *EXECUTOR)
+    portable = tuple(field.name for field in fields(Settings) if field.name not in EXECUTOR)
+    measured = ("robustness_tests", "qualities", "curves", "controls", "run_settings")
+    shown = (
+        "export.false_alarm_rate",
+        "balancer.growth",
+        "split",
+        "pipeline",
+        "paper",
+        "predictions",
+    )
     return Pipeline(
         [
-            Node(
+            node(
                 nodes.collect_trials,
-                ["tables", "settings", *trials],
-                ["trials", "other_trials"],
+                inputs("tables", *trained, params=TRIAL_SETTINGS),
+                ["trials", "matches"],
                 name="collect_trials",
             ),
-            Node(
+            node(
                 nodes.time_inference,
-                ["store", "trials", "settings"],
+                inputs("trials", params=EXECUTOR),
                 "timings",
                 name="time_inference",
             ),
-            Node(
-                nodes.challenge_trials,
-                ["store", "trials", "second_tables", "settings"],
-                "challenges",
-                name="challenge_trials",
+            node(
+                nodes.test_robustness,
+                inputs(
+                    "trials",
+                    "second_tables",
+                    params=("data", "datasets", "export.false_alarm_rate", *EXECUTOR),
+                ),
+                "robustness_tests",
+                name="test_robustness",
             ),
-            Node(
+            node(
+                nodes.judge_synthetic_rows,
+                inputs("trials", params=EXECUTOR),
+                "qualities",
+                name="judge_synthetic_rows",
+            ),
+            node(
                 nodes.trace_learning_curves,
-                ["store", "tables", "trials", "other_trials", "settings", "work"],
+                inputs("matches", params=("learning_curves", *retraining)),
                 "curves",
                 name="trace_learning_curves",
+                tags=RETRAINING,
             ),
-            Node(
+            node(
                 nodes.run_controls,
-                [
-                    "store",
-                    "settings",
-                    "work",
-                    "tables",
-                    "audits",
-                    "trials",
-                    "other_trials",
-                    "timings",
-                ],
+                inputs(*EVIDENCE, params=("split", *RECOMMENDING, *retraining)),
                 "controls",
                 name="run_controls",
+                tags=RETRAINING,
             ),
-            Node(
-                nodes.judge_made_rows,
-                ["store", "trials", "settings"],
-                "qualities",
-                name="judge_made_rows",
+            node(
+                nodes.record_settings,
+                inputs(params=portable),
+                "run_settings",
+                name="record_settings",
             ),
-            Node(
-                nodes.gather_findings,
-                [*found, *(f"{gan}_generators" for gan in GANS)],
-                "findings",
-                name="gather_findings",
-            ),
-            Node(results_table, "findings", "results", name="tabulate_results"),
-            Node(
+            node(
                 nodes.write_report,
-                ["store", "findings"],
-                ["report", "score_figure", "reported_trials"],
+                inputs(*EVIDENCE, *measured, params=(*RECOMMENDING, *shown)),
+                ["results", "report", "score_figure", "reported_trials"],
                 name="write_report",
+                tags="publishing",
             ),
         ]
     )

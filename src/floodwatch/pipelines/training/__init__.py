@@ -1,1 +1,1 @@
-"""A node for each model. The training pipelines differ only in which models they hold."""
+"""Select, balance and train. `ensemble` and `deep` differ only in which models they hold."""

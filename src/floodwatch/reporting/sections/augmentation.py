@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from floodwatch.balancing.registry import GANS
+from floodwatch.engine.store import Artifact
 from floodwatch.errors import name_some
-from floodwatch.evaluation.statistics import SIGNIFICANCE, holm, wilson_interval
+from floodwatch.ml.balancing.interface import is_rare
+from floodwatch.ml.balancing.registry import GANS
+from floodwatch.ml.statistics import SIGNIFICANCE, holm, wilson_interval
 from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section
 from floodwatch.reporting.comparisons import compare, compare_row_by_row, share_folds
 from floodwatch.reporting.findings import Findings, Groups, about
 from floodwatch.reporting.pooling import classes_of, confusion_per_seed
-from floodwatch.reporting.sections import made_rows
-from floodwatch.steps.matching import validation_score
-from floodwatch.storage.store import Artifact
+from floodwatch.reporting.sections import synthetic_rows as made_rows
+from floodwatch.study.evaluation.matching import validation_score
 
 
 def augmented_groups(table: Artifact, findings: Findings) -> Groups:
@@ -73,11 +74,14 @@ def verdict_sentence(table: Artifact, findings: Findings) -> str | None:
         )
         rivals = name_some(dict.fromkeys(row[2] for row in rows))
         return f"GAN rows against the best cheap balancer ({rivals}); {'; '.join(listed)}."
-    asked = [
-        each for each in findings.generators if each.linked("audit") in findings.audits_of(table)
-    ]
-    if asked and not any(each.record["rare"] for each in asked):
-        share = findings.settings.balancer.growth.rare_share
+    growth = findings.settings.balancer.growth
+    counts = np.array(list(table.record["classes"].values()))
+    is_thinned = findings.settings.split.thin or findings.settings.split.thin_rarest
+    asked_for_gans = not findings.trials or any(
+        trial.record["about"]["split"] == "holdout" for trial in findings.trials
+    )
+    if asked_for_gans and not is_thinned and not is_rare(counts, growth).any():
+        share = growth.rare_share
         return (
             f"No class has under {share:.0%} of the largest one's rows, "
             "so none is rare and no GAN was trained."

@@ -1,17 +1,17 @@
 """What the data was, what was dropped, and what leaked."""
 
+from floodwatch.engine.store import Artifact
 from floodwatch.errors import name_some
 from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section, spread
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.summaries import mean_probe
-from floodwatch.storage.store import Artifact
 
 
 def cautions(findings: Findings) -> list[str]:
     """What a reader must know before any score."""
     said = []
-    if findings.settings.features.keep_leaks:
+    if any(table.record["about"]["leaks_kept"] for table in findings.tables):
         said.append(
             "Leaking columns were kept (features.keep_leaks), as the papers do. These scores can "
             "be compared with published ones, and will not hold on another network."
@@ -163,9 +163,8 @@ def _with_and_without(table: Artifact, findings: Findings, probe: dict[str, floa
         ]
     ]
     subject = {key: table.record["about"][key] for key in ("dataset", "task")}.items()
-    twins = [
-        each for each in findings.with_other_leak_setting if subject <= each.record["about"].items()
-    ]
+    stored = (match.trial for match in findings.matches.with_other_leak_setting)
+    twins = [trial for trial in stored if subject <= trial.record["about"].items()]
     for name, trials in findings.configurations(table).items():
         if others := [trial for trial in twins if findings.plain_name(trial) == name]:
             scores = [

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from floodwatch.energy.metrics import break_even_rows
+from floodwatch.engine.store import Artifact
 from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Block, Cell, Section, Table, Text, number, section
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.sections.models import ranked
-from floodwatch.storage.store import Artifact
 
 _PHASES = {
     "selection": "Selection",
@@ -92,8 +92,8 @@ def power_figure(trial: Artifact, findings: Findings) -> charts.Figure | None:
     series: dict[str, tuple[list[float], list[float | None]]] = {}
     start, marks, sources = 0.0, [], []
     for phase, reading in findings.readings_of(trial).items():
-        tariff, before = findings.tariff(reading.machine), start
-        for seconds, watts in tariff.power_over_time(reading):
+        energy_model, before = findings.energy_model(reading.machine), start
+        for seconds, watts in energy_model.power_over_time(reading):
             for part, value in watts.items():
                 times, values = series.setdefault(part.upper().replace("IDLE", "Idle"), ([], []))
                 times += [before, start + seconds]
@@ -101,7 +101,7 @@ def power_figure(trial: Artifact, findings: Findings) -> charts.Figure | None:
             before = start + seconds
         if before > start:
             marks.append(f"{phase.replace('_', ' ')} until {before:.1f} s")
-            sources.append(tariff.cost(reading).source)
+            sources.append(energy_model.cost(reading).source)
         start = before
     drawn = {part: line for part, line in series.items() if any(line[1])}
     if not drawn:

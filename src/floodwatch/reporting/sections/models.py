@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from floodwatch.evaluation.scores import per_class
-from floodwatch.evaluation.statistics import wilson_interval
+from floodwatch.engine.store import Artifact
+from floodwatch.ml.scores import per_class
+from floodwatch.ml.statistics import wilson_interval
 from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, section, spread
 from floodwatch.reporting.comparisons import compare
 from floodwatch.reporting.pooling import classes_of, confusion_per_seed, pooled_confusion
 from floodwatch.reporting.results import exported_bytes
-from floodwatch.storage.store import Artifact
 
 _SHOWN_FOLDS, _SHOWN_CURVES = 5, 10
 _MOST_CELLS = 2_500  # Of a model's confusion matrices by fold; more would bloat the page.

@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from floodwatch.engine.store import Artifact, Record
 from floodwatch.errors import name_some
 from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Block, Cell, Section, Table, Text, number, section, spread
-from floodwatch.storage.store import Artifact, Record
 
 _MOST_BARS = 60
 

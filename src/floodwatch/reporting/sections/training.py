@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from floodwatch.engine.store import Artifact
 from floodwatch.reporting import charts
 from floodwatch.reporting.blocks import Cell, Section, Table, number, section, spread
 from floodwatch.reporting.findings import Findings
 from floodwatch.reporting.sections.models import ranked
-from floodwatch.steps.matching import has_failed, tuning_score
-from floodwatch.storage.store import Artifact
+from floodwatch.study.evaluation.matching import has_failed, tuning_score
 
 _SHOWN_TRIALS = 3
 
@@ -61,7 +61,7 @@ def training_figures(trials: list[Artifact]) -> list[charts.Figure]:
 def search_section(groups: dict[str, list[Artifact]], findings: Findings) -> Section | None:
     tables = []
     for name, winners in groups.items():
-        by_fold = [findings.matches[winner].variants for winner in winners]
+        by_fold = [findings.match_of(winner).variants for winner in winners]
         rows: list[list[Cell | str]] = []
         for variant in zip(*by_fold, strict=True) if len(by_fold[0]) > 1 else ():
             changes, finished = (

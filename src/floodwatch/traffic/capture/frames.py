@@ -88,7 +88,7 @@ def decode_frame(data: np.ndarray, start: int, end: int, size: int, link: int, p
     packet.size = size
     packet.source = packet.target = packet.source_high = packet.target_high = packet.payload = 0
     packet.source_port = packet.target_port = packet.protocol = packet.ttl = 0
-    packet.flags = packet.header = packet.fragment = packet.hostile = 0
+    packet.flags = packet.header = packet.fragment = packet.attack = 0
     if kind == _IPV4_TYPE:
         return _decode_ipv4(data, at, end, size - (at - start), packet)
     if kind == _IPV6_TYPE:

@@ -1,1 +1,0 @@
-"""Where steps run: in this process, in local workers, or on a Dask cluster."""

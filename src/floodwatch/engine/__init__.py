@@ -1,0 +1,1 @@
+"""Run steps once and store their results: fingerprints, leases, local workers and Dask."""

@@ -1,1 +1,0 @@
-"""Columns: cleaning, the leak audit, selection, and encoding for a model."""

@@ -1,0 +1,1 @@
+"""Whole-or-nothing writes, on a local disk or any fsspec filesystem."""

@@ -1,0 +1,1 @@
+"""What adapts Kedro to a study: datasets, hooks and the settings loader."""

@@ -1,0 +1,46 @@
+"""The session of `kedro run`. It finds a node by its short name, and words a wrong name briefly."""
+
+from typing import Any
+
+from kedro.framework.project import pipelines
+from kedro.framework.session import KedroSession
+from kedro.pipeline import Pipeline
+
+from floodwatch.errors import UserError, suggest
+
+_NODE_OPTIONS = ("node_names", "from_nodes", "to_nodes")
+_OTHER_FILTERS = {
+    "tags": "tags",
+    "from_inputs": "from_inputs",
+    "to_outputs": "to_outputs",
+    "namespaces": "node_namespaces",
+}
+
+
+class StudySession(KedroSession):
+    def run(self, pipeline_name: str | None = None, **options: Any) -> dict[str, Any]:  # type: ignore[override]
+        names = (
+            [pipeline_name] if pipeline_name else options.get("pipeline_names") or ["__default__"]
+        )
+        for name in set(names) - set(pipelines):
+            raise UserError(f"--pipeline: there is no {name!r}. {suggest(name, pipelines)}")
+        pipeline = sum((pipelines[name] for name in names), Pipeline([]))
+        for option in filter(options.get, _NODE_OPTIONS):
+            options[option] = [
+                full for name in options[option] for full in _full_names(name, pipeline)
+            ]
+        filters = {argument: options.get(option) for option, argument in _OTHER_FILTERS.items()}
+        try:
+            pipeline.filter(**filters, **{option: options.get(option) for option in _NODE_OPTIONS})
+        except ValueError as error:
+            raise UserError(str(error).partition("\n")[0]) from None
+        return super().run(pipeline_name, **options)
+
+
+def _full_names(name: str, pipeline: Pipeline) -> list[str]:
+    """`write_report` stands for `report.write_report`."""
+    found = [node.name for node in pipeline.nodes if f".{node.name}".endswith(f".{name}")]
+    if not found:
+        short = dict.fromkeys(node.name.rpartition(".")[2] for node in pipeline.nodes)
+        raise UserError(f"This pipeline has no node {name!r}. {suggest(name, short)}")
+    return found

@@ -1,0 +1,1 @@
+"""The one node that decides which trials are run."""

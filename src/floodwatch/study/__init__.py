@@ -1,0 +1,1 @@
+"""The stored steps of a study, and the handles that load them."""

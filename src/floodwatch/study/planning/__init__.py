@@ -1,0 +1,1 @@
+"""Which trials a run is asked for, and what they will cost."""

@@ -1,0 +1,1 @@
+"""Column selection, balancing and trials."""
