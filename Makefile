@@ -31,7 +31,6 @@ detector: setup  ## Train the detector that ships in the package, on the simulat
 
 # A static build, as `kedro viz run` would ask PyPI for its newest version.
 viz: setup  ## The pipelines and their latest outputs, at http://127.0.0.1:4141.
-	$(BIN)/pip install --quiet --editable ".[viz]"
 	rm -rf build
 	$(BIN)/kedro viz build --include-previews
 	test -s build/api/main

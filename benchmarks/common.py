@@ -68,7 +68,9 @@ def table_rows(task, dataset):
     return rows_of(rows, table.record["inputs"]), flows, groups, list(table.record["classes"])
 
 
-def trained(name, parts, columns=None, weighted=False, seed=0, made=None, threads=None, **changes):
+def trained(
+    name, parts, columns=None, weighted=False, seed=0, synthetic=None, threads=None, **changes
+):
     """A model with default settings but for `changes`, trained on a fold as a trial would."""
     training, tuning, _, classes = parts
     columns, weights = columns or list(training.columns), None
@@ -79,7 +81,12 @@ def trained(name, parts, columns=None, weighted=False, seed=0, made=None, thread
     recipe = Recipe(MODELS[name], settings, default_section("features").max_categories, seed)
     seen = training.with_columns(columns), tuning.with_columns(columns)
     return train_model(
-        recipe, *seen, classes, made=made, class_weights=weights, threads=threads or cpu_count()
+        recipe,
+        *seen,
+        classes,
+        synthetic=synthetic,
+        class_weights=weights,
+        threads=threads or cpu_count(),
     )[0]
 
 

@@ -83,41 +83,44 @@ def case(dataset, seed):
     )
 
 
-def judged(task, parts, made, seed):
+def judged(task, parts, synthetic, seed):
     test = parts[2]
-    scores = {"macro-F1": held_out_macro_f1("mlp", parts, seed=seed, made=made, threads=1)}
-    if made is None:
+    scores = {
+        "macro-F1": held_out_macro_f1("mlp", parts, seed=seed, synthetic=synthetic, threads=1)
+    }
+    if synthetic is None:
         return scores
     of_classes = (
-        [rows.take(np.flatnonzero(rows.targets == at)) for rows in (made, test, task.rows)]
+        [rows.take(np.flatnonzero(rows.targets == at)) for rows in (synthetic, test, task.rows)]
         for at in np.flatnonzero(task.rare)
     )
     return scores | {
         "told apart": np.mean([judge_rows(*rows, seed)["told_apart"] for rows in of_classes]),
-        "invalid": Rules.of(task.rows).broken_by(made.values).sum(),
+        "invalid": Rules.of(task.rows).broken_by(synthetic.values).sum(),
     }
 
 
-def made_by(name, tasks, **changes):
+def synthetic_rows_of(name, tasks, **changes):
     if name in GANS:
         settings = default_section(f"balancer.{name}", **changes)
         trained = train_generators(tasks, settings, "auto", cpu_count())
         return [
-            generate(task, settings, own).made for task, own in zip(tasks, trained, strict=True)
+            generate(task, settings, own).synthetic
+            for task, own in zip(tasks, trained, strict=True)
         ]
     settings = default_section("balancer.smote") if name == "smote" else None
-    return [load(BALANCERS[name])(task, settings).made for task in tasks]
+    return [load(BALANCERS[name])(task, settings).synthetic for task in tasks]
 
 
 def compare(dataset):
     cases, results = [case(dataset, seed)[:2] for seed in range(SEEDS)], {}
     for name in ("none", "copies", "smote", *GANS):
         started = time.perf_counter()
-        made = made_by(name, [task for task, _ in cases])
+        synthetic = synthetic_rows_of(name, [task for task, _ in cases])
         elapsed = time.perf_counter() - started
         jobs = (
             delayed(judged)(*each, rows, seed)
-            for seed, (each, rows) in enumerate(zip(cases, made, strict=True))
+            for seed, (each, rows) in enumerate(zip(cases, synthetic, strict=True))
         )
         scores = pd.DataFrame(Parallel(min(SEEDS, cpu_count()))(jobs))
         results[name] = {**scores.mean(), "deviation": scores["macro-F1"].std(), "seconds": elapsed}

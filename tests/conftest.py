@@ -15,6 +15,7 @@ from floodwatch.config.defaults import default_section
 from floodwatch.engine.executor import Executor
 from floodwatch.engine.store import Store
 from floodwatch.kedro_ext.new_study import create_study
+from floodwatch.kedro_ext.session import StudySession
 from floodwatch.study.data.batches import Batches
 from floodwatch.study.data.ingest import ingest_files
 
@@ -59,11 +60,16 @@ class Study:
         given = OmegaConf.to_container(
             OmegaConf.from_dotlist(["cores=1", *filter(None, params.split(","))])
         )
-        with KedroSession.create(
+        with StudySession.create(
             self.folder, env=env, runtime_params=given, conf_source=conf_source
         ) as session:
             session.run(pipeline_names=[pipeline], **options)
         return self
+
+    def catalog(self):
+        bootstrap_project(self.folder)
+        with KedroSession.create(self.folder) as session:
+            return session.load_context().catalog
 
     def output(self, name):
         return self.folder / "data/08_reporting" / name
@@ -91,7 +97,7 @@ class Study:
         return {path.parent.relative_to(root).as_posix() for path in root.rglob("record.json")}
 
     def newly_built(self, *args, **options):
-        """Run, and count the new artifacts on each shelf."""
+        """Run, and count the new artifacts in each collection."""
         before = self.stored()
         self.run(*args, **options)
         collections = [name.rpartition("/")[0] for name in self.stored() - before]

@@ -149,8 +149,8 @@ def test_a_baseline_quiets_what_it_saw_and_no_more(flood):
 
 
 def test_a_threshold_keeps_its_false_alarm_rate():
-    hostile = np.random.default_rng(0).random(5_000)
-    assert 0.009 < (hostile > threshold_for(hostile, 0.01)).mean() <= 0.01
+    suspicion = np.random.default_rng(0).random(5_000)
+    assert 0.009 < (suspicion > threshold_for(suspicion, 0.01)).mean() <= 0.01
 
 
 @pytest.mark.parametrize(("senders", "sprays"), [(1, True), (200, False)])

@@ -71,7 +71,7 @@ def test_a_finer_or_a_coarser_label_is_no_feature(study, own, flows, spelling):
     family = flows["verdict"] + np.where(
         (flows["jitter"] > 0) & (flows["verdict"] != "normal"), "2", ""
     )
-    table = flows.assign(family=family, hostile=np.where(flows["verdict"] == "normal", "no", "yes"))
+    table = flows.assign(family=family, attack=np.where(flows["verdict"] == "normal", "no", "yes"))
     if spelling == "code":
         table[["family", "attack"]] = table[["family", "attack"]].apply(
             lambda column: pd.factorize(column)[0]
@@ -113,8 +113,8 @@ def test_a_clock_is_seen_whole_and_not_as_float32_sees_it(study, own, flows):
 
 def test_folds_that_differ_on_a_column_say_so(study, own, flows):
     # One row spoils this coarser label, so only the fold that tests that row finds it.
-    group = np.where(flows["verdict"] == "scan", "rare", "common")
-    group[flows["verdict"].eq("flood").idxmax()] = "rare"
+    group = np.where(flows["verdict"] == "scan", 3, 7)
+    group[flows["verdict"].eq("flood").idxmax()] = 3
     flows.assign(group=group).to_csv("flows.csv", index=False)
     audit = study.run(own, "export").json("audit.json")
     used = {
@@ -123,7 +123,8 @@ def test_folds_that_differ_on_a_column_say_so(study, own, flows):
     }
     assert sum(used.values()) == 2 and "group" not in audit["excluded"]
     listed = audit["excluded_in_some_folds"]["group"]["used_in"]
-    assert {fold["fold"] for fold in listed} == {fold for fold in used if used[fold]}
+    listed = {fold["fold"] for fold in listed if fold["split"] == "folds"}
+    assert listed == {fold for fold in used if used[fold]}
     assert "1 of 3 folds found that it is a coarser label" in study.headline
     assert "Without the suspect column group, its macro-F1 is" in study.headline
     assert "group" not in load_detector(study.folder / "data/09_detector").model.columns
@@ -201,7 +202,7 @@ def test_the_real_clock_is_found_and_no_real_measurement_is(study, real_data):
     [
         ("netflow/botiot_reduced.csv.gz", "Label", {"Attack"}),
         ("netflow/NF-CSE-CIC-IDS2018-V2-sample.csv.gz", "Attack", {"Label"}),
-        ("5g_nidd/5G_NIDD_1000.csv.gz", "Attack_Type", {"Seq", "Offset"}),
+        ("5g_nidd/5G_NIDD_1000.csv.gz", "Attack_Type", {"Offset"}),
         ("iotid20/iotid20_2000.csv.gz", "Target", set()),
         ("edge_iiotset/edge_iiotset_1000.csv.gz", "Attack_type", set()),
     ],
@@ -220,3 +221,56 @@ def test_real_tables_of_no_known_layout(study, real_data, path, label, leaks):
 def test_the_ttls_of_unsw_nb15_are_known_leaks(study, real_data, name):
     study.run(f"data.path={real_data / 'unsw_nb15' / name},task=binary,selectors=all", "preprocess")
     assert {"sttl", "dttl", "ct_state_ttl"} <= set(study.json("audit.json")["excluded"])
+
+
+def leaks_among(columns, labels, text=()):
+    return set(find_leaks(Sample(columns, np.arange(len(labels)), [labels], text)))
+
+
+@pytest.fixture
+def labels():
+    return np.random.default_rng(0).integers(6, size=3_000)
+
+
+def test_a_label_in_text_is_found_though_some_rows_are_mislabelled(labels):
+    random = np.random.default_rng(1)
+    noisy = np.where(
+        random.random(len(labels)) < 0.01, random.integers(6, size=len(labels)), labels
+    )
+    columns = {"copy": 1000.0 + noisy, "coarser": 1000.0 + noisy // 3}
+    assert leaks_among(columns, labels, text=columns) == set(columns)
+
+
+def test_codes_numbered_by_hundreds_are_a_finer_label(labels):
+    kinds = np.random.default_rng(1).integers(1, 5, size=len(labels))
+    assert leaks_among({"code": 100.0 * (labels + 1) + kinds}, labels) == {"code"}
+
+
+def test_a_one_hot_label_goes_and_one_attack_s_flag_stays(labels):
+    flags = {f"is_{label}": (labels == label).astype(float) for label in range(6)}
+    assert leaks_among(flags, labels) == set(flags)
+    assert leaks_among({"fin": flags["is_2"]}, labels) == set()
+
+
+def test_a_smoothed_rate_and_a_paced_flood_are_measurements(labels):
+    random = np.random.default_rng(1)
+    bursts = pd.Series(random.exponential(100, len(labels)) * (random.random(len(labels)) < 0.05))
+    paced = np.where(
+        labels < 3, random.normal(5_000 * (labels + 1), 0.5), random.lognormal(4, 1, len(labels))
+    )
+    assert (
+        leaks_among({"smoothed": bursts.ewm(alpha=0.1).mean().to_numpy(), "paced": paced}, labels)
+        == set()
+    )
+
+
+@pytest.mark.parametrize("has_index", [True, False])
+def test_5g_nidd_s_counters_go_with_its_index_column_or_their_names(study, real_data, has_index):
+    table, counter = (
+        pd.read_csv(real_data / "5g_nidd/5G_NIDD_1000.csv.gz"),
+        "Tally" if has_index else "Seq",
+    )
+    kept = table if has_index else table.loc[:, "Seq":]
+    kept.rename(columns={"Seq": counter}).to_csv("flows.csv", index=False)
+    audit = study.run("data.path=flows.csv,data.label=Attack Type", "preprocess").json("audit.json")
+    assert {counter, "Offset"} <= set(audit["excluded"])

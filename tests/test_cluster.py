@@ -29,13 +29,13 @@ def test_workers_give_the_local_scores_and_are_sent_no_rows(
 ):
     own += f",{SMALL},models=bagdt+mlp,balancers=smote+wgan_gp,seeds=2"
     local = study.run(f"{own},cores=2", "gan_augment").results
-    sent, submit = [], cluster.Cluster.submit
+    sent, start = [], cluster.Cluster.start
 
-    def noting(self, artifact, step):
-        sent.append((step.kind, len(pickle.dumps((artifact, step)))))
-        return submit(self, artifact, step)
+    def noting(self, jobs):
+        sent.extend((step.kind, len(pickle.dumps((job, step)))) for job, step in jobs.items())
+        return start(self, jobs)
 
-    monkeypatch.setattr(cluster.Cluster, "submit", noting)
+    monkeypatch.setattr(cluster.Cluster, "start", noting)
     monkeypatch.setattr("floodwatch.energy.recorder.machine_name", lambda: "the client")
     shared = type(study)(tmp_path / "shared").run(f"{own},cluster={address}", "gan_augment")
     assert shared.results[SCORES].equals(local[SCORES]) and len(local) == 8

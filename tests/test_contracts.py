@@ -85,16 +85,19 @@ def balanced(name, seed=0, **growth):
 
 @pytest.mark.parametrize("name", [name for name in BALANCERS if name not in ("none", "weights")])
 def test_balancer_that_makes_rows(name):
-    real, made = awkward_rows(0), balanced(name).made
-    assert np.bincount(made.targets).tolist() == [0, 0, 0, 360, 398]
-    assert made.values.dtype == np.float32 and made.columns == real.columns
-    assert set(made.values[:, 4]) <= {111, 222, 333}
+    real, synthetic = awkward_rows(0), balanced(name).synthetic
+    assert np.bincount(synthetic.targets).tolist() == [0, 0, 0, 360, 398]
+    assert synthetic.values.dtype == np.float32 and synthetic.columns == real.columns
+    assert set(synthetic.values[:, 4]) <= {111, 222, 333}
     for target in (3, 4):
-        own, new = real.values[real.targets == target], made.values[made.targets == target]
+        own, new = (
+            real.values[real.targets == target],
+            synthetic.values[synthetic.targets == target],
+        )
         assert not (new < np.nanmin(own, axis=0)).any() and not (new > np.nanmax(own, axis=0)).any()
-    np.testing.assert_array_equal(balanced(name).made.values, made.values)
-    assert np.bincount(balanced(name, ratio=2).made.targets).tolist() == [0, 0, 0, 80, 4]
-    assert 98 <= len(balanced(name, max_new_rows=100).made) <= 100
+    np.testing.assert_array_equal(balanced(name).synthetic.values, synthetic.values)
+    assert np.bincount(balanced(name, ratio=2).synthetic.targets).tolist() == [0, 0, 0, 80, 4]
+    assert 98 <= len(balanced(name, max_new_rows=100).synthetic) <= 100
 
 
 def test_weights_fall_with_the_root_of_a_class_size():
@@ -108,10 +111,10 @@ def test_smote_of_a_large_class_stays_among_near_rows():
     angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 100_000)
     real = Rows.of(np.column_stack([np.cos(angles), np.sin(angles)]), np.arange(100_000) % 8 // 7)
     task = Imbalanced(real, 2, default_section("balancer.growth"), 0)
-    made = load(BALANCERS["smote"])(task, settings_of("balancer", "smote")).made.values
-    assert len(made) == 75_000 and len(np.unique(made, axis=0)) > 70_000
-    assert np.hypot(*made.T).min() > 0.9999
-    shares = np.histogram(np.arctan2(*made.T), 10)[0] / len(made)
+    synthetic = load(BALANCERS["smote"])(task, settings_of("balancer", "smote")).synthetic.values
+    assert len(synthetic) == 75_000 and len(np.unique(synthetic, axis=0)) > 70_000
+    assert np.hypot(*synthetic.T).min() > 0.9999
+    shares = np.histogram(np.arctan2(*synthetic.T), 10)[0] / len(synthetic)
     np.testing.assert_allclose(shares, 0.1, atol=0.01)
 
 
@@ -119,8 +122,8 @@ def test_smote_draws_on_the_line_between_neighbours():
     real = awkward_rows(0)
     real = replace(real, values=np.nan_to_num(real.values))
     task = Imbalanced(real, 5, default_section("balancer.growth"), 0)
-    made = load(BALANCERS["smote"])(task, settings_of("balancer", "smote")).made
-    (start, end), new = real.values[real.targets == 4], made.values[made.targets == 4]
+    synthetic = load(BALANCERS["smote"])(task, settings_of("balancer", "smote")).synthetic
+    (start, end), new = real.values[real.targets == 4], synthetic.values[synthetic.targets == 4]
     along = (new[:, [0, 1, 5]] - start[[0, 1, 5]]) / (end - start)[[0, 1, 5]]
     np.testing.assert_allclose(along[:, 1:], along[:, :1].repeat(2, axis=1), atol=1e-4)
     assert len(np.unique(along[:, 0])) > 300

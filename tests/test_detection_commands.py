@@ -2,17 +2,20 @@
 
 import io
 import json
+import logging
 import select
 import shutil
 import signal
 import subprocess
 import sys
+import threading
 
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 from floodwatch.commands import main
+from floodwatch.response.background import Background
 from floodwatch.simulation.target_scenes import home_network
 from floodwatch.traffic.capture.writer import write_pcap
 
@@ -178,3 +181,35 @@ def test_false_alerts_are_counted_on_whole_captures_whatever_the_row_cap(study, 
             "detect", f"own/{held_out}", "--model", study.folder / "data/09_detector", "--json"
         )
         assert replay["alerts"] == len(lines_of(detected))
+
+
+def test_send_adds_each_event_to_a_file(capture, tmp_path):
+    log = tmp_path / "alerts.jsonl"
+    for _ in range(2):
+        printed = floodwatch("detect", capture, "--json", "--events", "--send", f"file://{log}")
+    assert [json.loads(line) for line in log.read_text().splitlines()] == 2 * lines_of(printed)
+    assert [event["event"] for event in lines_of(printed)] == ["open", "close"]
+    assert "file://" in floodwatch("detect", capture, "--send", "fil://x", status=2).stderr
+    before = capture.read_bytes()
+    floodwatch("detect", capture, "--send", f"file://{capture}", status=2)
+    assert capture.read_bytes() == before
+
+
+def test_a_sink_that_hangs_or_fails_holds_nothing_up(monkeypatch, caplog):
+    released = threading.Event()
+
+    class Stuck:
+        def send(self, event, alert):
+            released.wait()
+            raise OSError("the line is down")
+
+        def close(self):
+            pass
+
+    monkeypatch.setattr(logging.getLogger("floodwatch"), "propagate", True)
+    sink = Background(Stuck(), "stuck://")
+    for _ in range(3):
+        sink.send("open", {})
+    released.set()
+    sink.close()
+    assert "3 of 3 events did not reach stuck://" in caplog.text

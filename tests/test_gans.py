@@ -87,15 +87,16 @@ def test_each_gan_learns_each_class_and_makes_valid_rows(name):
     balanced = generate(task, settings, train_generators([task], settings, "auto", 1)[0])
     assert balanced.details["copied_rows"] == [0, 0, 0]
     for target, sign in ((1, 1), (2, -1)):
-        made = pd.DataFrame(
-            balanced.made.values[balanced.made.targets == target], columns=task.rows.columns
+        synthetic = pd.DataFrame(
+            balanced.synthetic.values[balanced.synthetic.targets == target],
+            columns=task.rows.columns,
         )
-        assert len(made) == 750 and made["rate"].nunique() > 500
-        assert sign * made["rate"].corr(made["gap"], method="spearman") > 0.7
-        assert (made["Min"] <= made["Max"]).all() and (made["Min"] % 1 == 0).all()
-        assert set(made["flag"]) == {0, 1} and set(made["proto"]) == {111, 222, 333}
-        assert (made["Std"] == 0).mean() == pytest.approx(0.6, abs=0.1)
-        assert made["gappy"].isna().mean() == pytest.approx(0.2, abs=0.08)
+        assert len(synthetic) == 750 and synthetic["rate"].nunique() > 500
+        assert sign * synthetic["rate"].corr(synthetic["gap"], method="spearman") > 0.7
+        assert (synthetic["Min"] <= synthetic["Max"]).all() and (synthetic["Min"] % 1 == 0).all()
+        assert set(synthetic["flag"]) == {0, 1} and set(synthetic["proto"]) == {111, 222, 333}
+        assert (synthetic["Std"] == 0).mean() == pytest.approx(0.6, abs=0.1)
+        assert synthetic["gappy"].isna().mean() == pytest.approx(0.2, abs=0.08)
 
 
 @pytest.mark.parametrize("name", GANS)
@@ -228,8 +229,8 @@ def test_the_quality_filter_keeps_what_the_critic_prefers():
     )
 
     def scores(keep_share):
-        made = generate(task, replace(settings, keep_share=keep_share), trained).made
-        encoded = member.codecs[1].encode(made.values[made.targets == 1], None)
+        synthetic = generate(task, replace(settings, keep_share=keep_share), trained).synthetic
+        encoded = member.codecs[1].encode(synthetic.values[synthetic.targets == 1], None)
         return stack.gan.score(torch.tensor(encoded)[None], None)
 
     assert scores(0.05).min() > scores(1).median()
@@ -266,9 +267,9 @@ def test_the_pipeline_judges_exports_and_reuses(study, own, capsys):
         text in page for text in ("Recall of each rare class", "Told apart", "nearest neighbours")
     )
     table = pd.read_parquet(study.output("augmented/flows_category_wgan_gp.parquet"))
-    real, made = table[~table["synthetic"]], table[table["synthetic"]]
-    assert len(real) == results["training_rows"][0] and set(made["label"]) == {"scan"}
-    assert set(made["proto"]) == {"tcp", "udp"}
+    real, synthetic = table[~table["synthetic"]], table[table["synthetic"]]
+    assert len(real) == results["training_rows"][0] and set(synthetic["label"]) == {"scan"}
+    assert set(synthetic["proto"]) == {"tcp", "udp"}
     assert study.newly_built(params, "gan_augment") == {}
     assert "generators" not in study.newly_built(f"{params},balancer.growth.ratio=2", "gan_augment")
     # A model's own node finds the trial that `baselines` ran.
@@ -290,7 +291,7 @@ def test_a_class_thinned_too_far_gets_copies_and_recall_is_pooled(study, own, fl
     study.run(f"{params},split.thin.flood=30,split.thin_rarest=8", "gan_augment")
     page = study.output("report.html").read_text("utf-8")
     assert "got copies of their real rows: scan." in page and "pooled over datasets" in page
-    fold = study.store.artifacts_in("folds")[0]
+    fold = study.catalog().load("trials")[0].fold
     counts = fold.linked("table").record["classes"]
     assert (fold.arrays(PARTS_FILE)["parts"] == 0).sum() == pytest.approx(
         38 + counts["normal"] * 0.7 * 0.85, abs=2

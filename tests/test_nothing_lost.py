@@ -1,5 +1,6 @@
 """Slips, upgrades and damage cost no work, and no file of the user's."""
 
+import re
 import tarfile
 from pathlib import Path
 
@@ -228,3 +229,12 @@ def test_damage_in_a_study_of_the_first_release_costs_only_that_trial(released):
     cut_short(Path(study.store.root, before["trial"][0], "model.safetensors"))
     cut_short(next((study.folder / "data/06_models/cnn.json").glob("*/*")))
     assert study.run("", "report").results["trial"].tolist() == before["trial"][1:].tolist()
+
+
+def test_a_changed_score_in_a_record_is_not_published(study, own):
+    before = study.run(own).results["macro_f1"]
+    record = next(Path(study.store.root, "trials/tree").glob("*/record.json"))
+    changed, count = re.subn(r'("macro_f1": ?0\.)9', r"\g<1>1", record.read_text())
+    assert count
+    record.write_text(changed)
+    assert study.run(own).results["macro_f1"].equals(before)

@@ -23,7 +23,7 @@ def settled(folder, hashes, strata, memory):
 
 
 @pytest.mark.parametrize("memory", [float("inf"), 1e6])
-def test_the_ledger_agrees_with_pandas_whatever_the_memory(tmp_path, memory):
+def test_the_search_for_repeats_agrees_with_pandas_whatever_the_memory(tmp_path, memory):
     random = np.random.default_rng(0)
     hashes = random.choice(random.integers(0, 2**64, 15_000, np.uint64), 30_000)
     hashes[random.random(len(hashes)) < 0.3] = 7  # One row that would overfill its bucket.

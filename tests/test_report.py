@@ -1,13 +1,12 @@
-import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from browser import open_page
 from click.testing import CliRunner
 from nbclient import NotebookClient
 from sklearn.metrics import confusion_matrix, f1_score
@@ -147,36 +146,15 @@ def test_users_text_stays_text_in_tables(awkward_study):
 
 
 def test_the_page_draws_in_a_browser_with_no_error_and_no_request(awkward_study, tmp_path):
-    browser = shutil.which("chromium")
-    if not browser:
-        pytest.skip("chromium is not on the PATH")
-    page = awkward_study.output("report.html")
-    flags = (
-        "--headless --disable-gpu --no-first-run --disable-background-networking "
-        "--disable-component-update"
-    )
-    flags += " --disable-sync --disable-quic --enable-logging=stderr --dump-dom"
-    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    page, profile = awkward_study.output("report.html"), tmp_path / "profile"
     # A broken picture from elsewhere shows that the page would refuse, and log, any request.
     probe = tmp_path / "probe.html"
     probe.write_text(
         page.read_text("utf-8").replace("<h1>", '<img src="http://127.0.0.1:9/x"><h1>', 1), "utf-8"
     )
 
-    def opened(address):
-        command = [
-            browser,
-            *flags.split(),
-            "--host-resolver-rules=MAP * ~NOTFOUND",
-            f"--user-data-dir={tmp_path / 'profile'}",
-            address,
-        ]
-        return subprocess.run(
-            command, capture_output=True, encoding="utf-8", timeout=180, check=True
-        )
-
-    assert "Content Security Policy" in opened(probe.as_uri()).stderr
-    shown = opened(f"{page.as_uri()}#all")
+    assert "Content Security Policy" in open_page(probe.as_uri(), profile).stderr
+    shown = open_page(f"{page.as_uri()}#all", profile)
     assert "CONSOLE" not in shown.stderr
     drawn = re.sub(r"<script.*?</script>", "", shown.stdout, flags=re.DOTALL)
     assert drawn.count('class="chart js-plotly-plot"') == drawn.count('class="chart') > 30

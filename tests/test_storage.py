@@ -76,12 +76,12 @@ def test_a_manifest_loads_the_pinned_version_else_its_own_else_the_latest(store)
     [
         ("reporting/page.py", False),
         ("energy/pricing.py", False),
-        ("balancing/smote.py", False),
+        ("ml/balancing/smote.py", False),
         ("traffic/capture/frames.py", False),
         ("traffic/capture/magic.py", False),
-        ("traffic/simulator/attacks.py", False),
-        ("models/trees/vote.py", True),
-        ("features/encoding.py", True),
+        ("simulation/attacks.py", False),
+        ("inference/vote.py", True),
+        ("ml/encoding.py", True),
     ],
 )
 def test_only_code_that_a_trial_runs_is_in_its_key(tmp_path, monkeypatch, edited, retrains):

@@ -47,9 +47,10 @@ def test_a_change_redoes_exactly_what_depends_on_it(study, own, flows):
         "energy.watts_per_core=3",
         "cores=2",
         "data.max_rows=5000",
-        "split.test_share=0.5",
     ):
         assert study.newly_built(f"{own},{harmless}") == {}
+    # The share is of hold-out splits, which only `gan_augment` trains on.
+    assert study.newly_built(f"{own},split.test_share=0.5") == {"folds": 3, "audits": 3}
     assert study.newly_built(f"{own},model.bagdt.trees=6") == {"trials/bagdt": 3, "timings": 3}
     fitted = {"trials/tree": 3, "trials/bagdt": 3, "timings": 6, "balances": 3}
     assert study.newly_built(f"{own},balancers=smote") == fitted

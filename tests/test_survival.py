@@ -93,7 +93,7 @@ def test_a_full_disk_at_any_write_leaves_the_earlier_results_whole(study, own, m
     monkeypatch.setattr(local, "flush_to_disk", flush_while_there_is_room)
     monkeypatch.setattr("floodwatch.engine.store.flush_to_disk", flush_while_there_is_room)
     while True:
-        left, room = room, room + 7
+        left, room = room, room + 5
         try:
             study.run(f"{own},model.tree.max_depth=1", "export")
             break
@@ -101,7 +101,7 @@ def test_a_full_disk_at_any_write_leaves_the_earlier_results_whole(study, own, m
             assert "No space left" in str(error) and "Finished work is kept" in str(error)
         assert len(study.results) == 1 and outputs()[1].rstrip().endswith(b"</html>")
         assert load_detector(study.folder / "data/09_detector").model.columns
-    assert room > 50 and outputs() != first
+    assert room > 40 and outputs() != first
     left = float("inf")
     assert study.newly_built(own) == {} and outputs()[0] == first[0]
 

@@ -138,10 +138,10 @@ def test_a_gans_verdict_tests_the_score_that_it_speaks_of(tmp_path):
 
 
 def test_smote_makes_whole_counts(flows):
-    made, _ = Balancer("smote").fit_resample(flows.drop(columns="verdict"), flows["verdict"])
-    made = made[len(flows) :]
-    assert len(made) > 200 and (made["size"] % 1 == 0).all()
-    assert (made["jitter"] % 1 != 0).all() and not made["size"].isin(flows["size"]).all()
+    synthetic, _ = Balancer("smote").fit_resample(flows.drop(columns="verdict"), flows["verdict"])
+    synthetic = synthetic[len(flows) :]
+    assert len(synthetic) > 200 and (synthetic["size"] % 1 == 0).all()
+    assert (synthetic["jitter"] % 1 != 0).all() and not synthetic["size"].isin(flows["size"]).all()
 
 
 def test_a_cut_in_time_says_what_it_costs_and_what_it_cannot_test(study, own, flows):

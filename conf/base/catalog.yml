@@ -52,29 +52,29 @@ plan:
   filepath: ${globals:root}/04_feature/plan.csv
 
 # ---- Training. An optional entry is empty until its node has run. ----
+# The settings loader writes each pattern out, so a misspelt name is an error.
 
-"{pipeline}.selections":
+"{name}.selections":
   <<: *manifest
-  filepath: ${globals:root}/05_model_input/{pipeline}_selections.json
+  filepath: ${globals:root}/05_model_input/{name}_selections.json
 
-"{pipeline}.balances":
+"{name}.balances":
   <<: *manifest
-  filepath: ${globals:root}/05_model_input/{pipeline}_balances.json
+  filepath: ${globals:root}/05_model_input/{name}_balances.json
 
-"{pipeline}.own_trials":
+"{name}.own_trials":
   <<: *manifest
-  filepath: ${globals:root}/06_models/{pipeline}_own.json
+  filepath: ${globals:root}/06_models/{name}_own.json
 
-"gan_augment.{gan}.generators":
+"gan_augment.{name}.generators":
   <<: *manifest
-  filepath: ${globals:root}/05_model_input/{gan}_generators.json
+  filepath: ${globals:root}/05_model_input/{name}_generators.json
 
-"gan_augment.{gan}.rows":
+"gan_augment.{name}.rows":
   <<: *manifest
-  filepath: ${globals:root}/05_model_input/{gan}_rows.json
+  filepath: ${globals:root}/05_model_input/{name}_rows.json
 
-# The settings loader writes this out for each model, GAN and training pipeline, and for `baseline`.
-# So a misspelt name is an error, and a study is free to use other names that end in _trials.
+# For each model, GAN and training pipeline, and for `baseline`.
 "{name}_trials":
   <<: *manifest
   filepath: ${globals:root}/06_models/{name}.json

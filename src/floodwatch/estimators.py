@@ -176,20 +176,23 @@ class Balancer(_Registered):
         return self
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
-        """The given rows, followed by the made ones."""
-        own = dict(self.settings or {})
-        growth = _section("balancer.growth", own.pop("growth", None))
-        settings = self._own_settings("balancer", BALANCERS, own)
+        """The given rows, followed by the synthetic ones."""
+        changes = dict(self.settings or {})
+        growth = _section("balancer.growth", changes.pop("growth", None))
+        settings = self._own_settings("balancer", BALANCERS, changes)
         rows = self._rows(X, y)
         task = Imbalanced(rows, len(self.classes_), growth, self.random_state)
         balanced = load(BALANCERS[self.name])(task, settings)
         if balanced.class_weights is not None:
             raise UserError(f"{self.name} makes no rows; it can be used in a study only.")
-        made, self.details_ = balanced.made or rows.take(np.empty(0, int)), balanced.details
-        labels = np.r_[column_or_1d(y), self.classes_[made.targets]]
+        synthetic, self.details_ = (
+            balanced.synthetic or rows.take(np.empty(0, int)),
+            balanced.details,
+        )
+        labels = np.r_[column_or_1d(y), self.classes_[synthetic.targets]]
         if not isinstance(X, pd.DataFrame):
-            return np.vstack([X, made.values]), labels
-        new = pd.DataFrame(made.values, columns=X.columns)
+            return np.vstack([X, synthetic.values]), labels
+        new = pd.DataFrame(synthetic.values, columns=X.columns)
         for position in np.flatnonzero(rows.is_category):
             texts = {
                 category_code(str(cell)): cell for cell in X.iloc[:, position].dropna().unique()

@@ -16,8 +16,8 @@ def in_order(work: Callable[[Any], Item], items: Iterable[Any], threads: int) ->
 
 def read_ahead(items: Iterator[Item], count: int = 2) -> Iterator[Item]:
     """The next items are made on another thread, while the last one is in use."""
-    made: Iterator[Any] = _mapped(lambda _: next(items, None), repeat(None), 1, count)
-    return takewhile(lambda item: item is not None, made)
+    ahead: Iterator[Any] = _mapped(lambda _: next(items, None), repeat(None), 1, count)
+    return takewhile(lambda item: item is not None, ahead)
 
 
 def _mapped(

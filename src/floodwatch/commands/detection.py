@@ -97,7 +97,7 @@ def detect(
 @contextmanager
 def _stopping(stop: Any) -> Iterator[None]:
     before = {
-        each: signal.signal(each, lambda *_: stop()) for each in (signal.SIGTERM, signal.SIGINT)
+        kind: signal.signal(kind, lambda *_: stop()) for kind in (signal.SIGTERM, signal.SIGINT)
     }
     try:
         yield

@@ -19,20 +19,22 @@ def validate_settings(parameters: Mapping[str, Any]) -> Settings:
     if isinstance(raw.get("datasets"), Mapping) and isinstance(raw.get("data"), Mapping):
         # A named dataset states only how it differs from `data`.
         raw["datasets"] = {
-            name: merge(raw["data"], own if isinstance(own, Mapping) else {"path": own})
-            for name, own in raw["datasets"].items()
+            name: merge(raw["data"], dataset if isinstance(dataset, Mapping) else {"path": dataset})
+            for name, dataset in raw["datasets"].items()
         }
     template = raw.pop("own_model")
     if isinstance(raw.get("model"), Mapping):
         # A model of the user's own sits beside the others, and is known by its import path.
         built_in = get_type_hints(Models)
-        own = {
-            name: merge(template, each)
-            for name, each in raw["model"].items()
-            if name not in built_in and isinstance(each, Mapping) and "path" in each
+        own_models = {
+            name: merge(template, model)
+            for name, model in raw["model"].items()
+            if name not in built_in and isinstance(model, Mapping) and "path" in model
         }
-        raw["model"] = {name: each for name, each in raw["model"].items() if name not in own}
-        raw["own_models"] = raw.get("own_models", {}) | own
+        raw["model"] = {
+            name: model for name, model in raw["model"].items() if name not in own_models
+        }
+        raw["own_models"] = raw.get("own_models", {}) | own_models
     settings: Settings = validate(Settings, raw)
     for name in (*settings.datasets, *settings.own_models):
         if not re.fullmatch(r"\w[\w-]*", name):
@@ -98,7 +100,7 @@ def _with_dots_restored(named: Mapping[Any, Any], prefix: str = "") -> Iterator[
 
 
 def _tidy_section(kind: Any, value: Any, path: tuple[str, ...]) -> dict[str, Any]:
-    names = [each.name for each in fields(kind)]
+    names = [field.name for field in fields(kind)]
     if not isinstance(value, Mapping):
         section = ".".join(path)
         plural = f" To choose what runs, set {section}s={value}." if section in _CHOSEN else ""

@@ -101,11 +101,13 @@ class IncidentTracker:
             # Every host hears its network's multicast, so that has no one victim.
             if address.is_multicast or address.is_unspecified:
                 continue
-            own = flagged[among]
-            own = own[rates_of(windows.facts[own]) >= detector.least_rate_to.get(str(address), 0)]
-            self.flagged += len(own)
+            of_target = flagged[among]
+            of_target = of_target[
+                rates_of(windows.facts[of_target]) >= detector.least_rate_to.get(str(address), 0)
+            ]
+            self.flagged += len(of_target)
             yield from self._follow(
-                str(address), windows.facts[own], attacks[own], confidences[own]
+                str(address), windows.facts[of_target], attacks[of_target], confidences[of_target]
             )
 
     def _follow(self, target: str, *flagged: np.ndarray) -> Iterator[Event]:
@@ -122,11 +124,11 @@ class IncidentTracker:
             elif alert:
                 gaps = np.abs(facts["start"][at + 1 :] - facts["end"][at:-1]) > PAUSE_SECONDS
                 end = at + 1 + (int(gaps.argmax()) if gaps.any() else len(gaps))
-                alert.add([each[at:end] for each in flagged], self._detector.model.classes)
+                alert.add([column[at:end] for column in flagged], self._detector.model.classes)
                 at = end
             else:
                 yield from self._suspect(
-                    target, tuple(each[at : at + 1].copy() for each in flagged)
+                    target, tuple(column[at : at + 1].copy() for column in flagged)
                 )
                 at += 1
 

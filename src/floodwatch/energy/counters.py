@@ -73,7 +73,9 @@ class GpuCounter:
     def _find(self, uuids: Collection[str] | None) -> list[Any]:
         nvml = self._nvml
         handles = map(nvml.nvmlDeviceGetHandleByIndex, range(nvml.nvmlDeviceGetCount()))
-        return [each for each in handles if uuids is None or nvml.nvmlDeviceGetUUID(each) in uuids]
+        return [
+            handle for handle in handles if uuids is None or nvml.nvmlDeviceGetUUID(handle) in uuids
+        ]
 
     def _millijoules(self) -> Any:
         return self._ask(

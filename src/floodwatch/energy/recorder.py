@@ -97,7 +97,7 @@ class Recorder:
             self._compiling.stop()
         total = self._sample()
         children = max(0.0, self._children() - self._children_before)
-        trace = [Sample(*(value and round(value, 4) for value in each)) for each in self._trace]  # type: ignore[arg-type]
+        trace = [Sample(*(value and round(value, 4) for value in sample)) for sample in self._trace]  # type: ignore[arg-type]
         self.reading = Reading(
             total._replace(own_cpu_seconds=total.own_cpu_seconds + children),
             machine_name(),
@@ -122,12 +122,15 @@ class Recorder:
                 self._trace, stride = self._trace[::2], stride * 2
 
     def _sample(self) -> Sample:
-        started, own, busy = self._origin
+        started, process_time, busy = self._origin
         seconds = time.perf_counter() - started
         step = seconds - self._last.seconds
         self._last = Sample(
             seconds,
-            max(0.0, time.process_time() - own - self._own_cost - self._compiling.cpu_seconds),
+            max(
+                0.0,
+                time.process_time() - process_time - self._own_cost - self._compiling.cpu_seconds,
+            ),
             _busy_cpu_seconds() - busy,
             self._last.gpu_share + step * self._gpu.busy_percent(),
             self._last.memory_share + step * psutil.virtual_memory().percent,

@@ -56,7 +56,7 @@ def checksums_in(folder: Path) -> dict[str, str]:
 def _compared_fields(value: Any) -> dict[str, Any]:
     if not is_dataclass(value):
         raise TypeError(f"A {type(value).__name__} has no fingerprint")
-    return {each.name: getattr(value, each.name) for each in fields(value) if each.compare}
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
 
 
 @cache
@@ -98,5 +98,5 @@ def _file_of(module: str) -> Path:
 def _source_of(module: str) -> str:
     file = _file_of(module)
     return "".join(
-        each.read_text("utf-8") for each in (file, *sorted(file.parent.glob("templates/*")))
+        part.read_text("utf-8") for part in (file, *sorted(file.parent.glob("templates/*")))
     )

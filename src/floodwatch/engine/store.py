@@ -58,7 +58,7 @@ class Step(ABC):
 
     kind: ClassVar[str]
     # A step whose key holds a file's stamp, and not its content, files its result by content on
-    # this shelf. Its own record links to it as `result`, so a file that was only moved or touched
+    # this collection. Its own record links to it as `result`, so a file that was only moved or touched
     # leads to the same result, and nothing is trained again.
     result_collection: ClassVar[str | None] = None
 
@@ -191,11 +191,11 @@ class Store:
         self.filesystem.invalidate_cache(path)
         with suppress(FileNotFoundError):
             found = self.filesystem.ls(path, detail=False)
-            return sorted(f"{folder}/{each.rstrip('/').rpartition('/')[2]}" for each in found)
+            return sorted(f"{folder}/{path.rstrip('/').rpartition('/')[2]}" for path in found)
         return []
 
     def artifacts_in(self, collection: str) -> list["Artifact"]:
-        """Every finished artifact on a shelf."""
+        """Every finished artifact in a collection."""
         found = (Artifact(self, name) for name in self.listed(collection))
         return [artifact for artifact in found if artifact.exists()]
 

@@ -126,7 +126,7 @@ def _dense(network: Any) -> dict[str, Any]:
                 f"biases_{len(widths)}": layer.bias,
             }
             widths.append((layer.in_features, layer.out_features))
-    arrays = {name: each.detach().numpy() for name, each in tables.items()}
+    arrays = {name: table.detach().numpy() for name, table in tables.items()}
     return {
         "predictor": "dense",
         "sum_type": "float",

@@ -55,11 +55,11 @@ def model_card(
             f"| {part} | {confusion.sum():,} | {scores['macro_f1']:.3f} | "
             f"{scores['accuracy']:.2%} | {alarms} |"
         )
-    each = per_class(confusions["Test"])
+    class_scores = per_class(confusions["Test"])
     lines += ["", "| Class | Test rows | Precision | Recall |", "|---|--:|--:|--:|"]
     lines += [
-        f"| {plain_text(label)} | {each['support'][at]:,} | {each['precision'][at]:.3f} | "
-        f"{each['recall'][at]:.3f} |"
+        f"| {plain_text(label)} | {class_scores['support'][at]:,} | {class_scores['precision'][at]:.3f} | "
+        f"{class_scores['recall'][at]:.3f} |"
         for at, label in enumerate(classes)
     ]
     return "\n".join(lines) + "\n"

@@ -29,7 +29,7 @@ class _Graph:
 
     def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
         """Add a node, and return its output's name. An input that is not a name is a constant."""
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        names = [name if isinstance(name, str) else self._constant(name) for name in inputs]
         name = name or f"value_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [name], **attributes))
         return name
@@ -65,11 +65,11 @@ def to_onnx(model: Model, benign: int | None = None, threshold: float = 0.5) -> 
         helper.make_tensor_value_info(LABELS, TensorProto.INT64, ["count"]),
     ]
     whole = helper.make_graph(graph.nodes, "floodwatch", inputs, outputs, graph.constants)
-    made = helper.make_model(whole, opset_imports=opsets, ir_version=_IR_VERSION)
+    onnx_model = helper.make_model(whole, opset_imports=opsets, ir_version=_IR_VERSION)
     helper.set_model_props(
-        made, {"columns": json.dumps(model.columns), "classes": json.dumps(model.classes)}
+        onnx_model, {"columns": json.dumps(model.columns), "classes": json.dumps(model.classes)}
     )
-    return made.SerializeToString()
+    return onnx_model.SerializeToString()
 
 
 def _thresholded_labels(graph: _Graph, count: int, benign: int, threshold: float) -> None:
@@ -132,7 +132,7 @@ def _forest_sums(graph: _Graph, forest: Forest, encoded: str) -> str:
     """
     lists: dict[str, Any] = defaultdict(list)
     leaves: Leaves = {}
-    starts = tuple((at, float(each)) for at, each in enumerate(forest.baseline) if each)
+    starts = tuple((at, float(start)) for at, start in enumerate(forest.baseline) if start)
     for tree in (starts, *nested_trees(forest)):
         rest: Split | Leaf = tree
         while rest:

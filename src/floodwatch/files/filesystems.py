@@ -52,7 +52,7 @@ def write_whole(
         return replace_files(local, Path(marker) if marker else None)
     if marker and is_there(filesystem, marker):
         filesystem.rm_file(marker)
-    for path in sorted(files, key=lambda each: each == marker):
+    for path in sorted(files, key=lambda path: path == marker):
         folder = path.rpartition("/")[0]
         if filesystem.async_impl:  # These are object stores, which show only complete objects.
             filesystem.pipe_file(path, files[path])
@@ -105,4 +105,6 @@ def short_storage_errors() -> Iterator[None]:
 
 def to_json(value: Any) -> bytes:
     """Strict JSON: an unavailable figure must be None, as NaN is refused."""
-    return json.dumps(value, indent=1, allow_nan=False, default=lambda each: each.tolist()).encode()
+    return json.dumps(
+        value, indent=1, allow_nan=False, default=lambda array: array.tolist()
+    ).encode()

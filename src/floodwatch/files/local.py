@@ -29,7 +29,7 @@ def replace_files(files: Mapping[Path, bytes], marker: Path | None = None) -> No
     change, so that a killed run leaves no mix of old and new that passes for whole.
     """
     with ExitStack() as stack:  # It ends the marker's draft last.
-        for path in sorted(files, key=lambda each: each != marker):
+        for path in sorted(files, key=lambda name: name != marker):
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = stack.enter_context(replacing(path))
             draft.write_bytes(files[path])

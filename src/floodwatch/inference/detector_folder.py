@@ -63,9 +63,9 @@ class SavedDetector:
         return [COLUMNS_BY[self.window].index(name) for name in self.model.columns]
 
     def settings(self) -> bytes:
-        own = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+        facts = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
         shown = {"columns": self.model.columns, "classes": self.model.classes}
-        return f"{json.dumps({'format': FORMAT} | shown | own, indent=1)}\n".encode()
+        return f"{json.dumps({'format': FORMAT} | shown | facts, indent=1)}\n".encode()
 
 
 def verdicts(
@@ -106,7 +106,7 @@ def load_detector(folder: Path | None = None) -> SavedDetector:
         if list(model.columns) != stored["columns"] or list(model.classes) != stored["classes"]:
             raise ValueError("its two files are of different models")
         detector = SavedDetector(
-            model, **{each.name: stored[each.name] for each in fields(SavedDetector)[1:]}
+            model, **{field.name: stored[field.name] for field in fields(SavedDetector)[1:]}
         )
         detector.judge(np.zeros((1, len(model.columns))))
     except (OSError, ValueError, LookupError, TypeError, SafetensorError) as error:
@@ -155,7 +155,9 @@ def save_adapted(detector: SavedDetector, source: Path | None, folder: Path, cap
     if graph := files.get(ONNX_FILE):
         files[ONNX_FILE] = with_threshold(graph, detector.threshold)
     try:
-        replace_files({folder / name: each for name, each in files.items()}, folder / SETTINGS_FILE)
+        replace_files(
+            {folder / name: content for name, content in files.items()}, folder / SETTINGS_FILE
+        )
         for path, is_ours in present.items():
             if is_ours and path.name not in files:  # It is of the model that was here before.
                 path.unlink()

@@ -29,7 +29,7 @@ class Encoder:
         return self.axes.shape[1] if self.axes.size else len(self.source)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         if self.changes_nothing and values.shape[1] == len(self.source):

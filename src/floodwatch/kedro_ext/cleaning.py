@@ -63,12 +63,12 @@ def _clean(
         if isinstance(dataset, ManifestDataset):
             for version in set(versions) - set(old[name]):
                 kept[name, version] = dataset.read(version)
-    # A model's last trials may be of other data than the report's, so they do not count as shown.
+    # The last outputs of a model's or a pipeline's nodes may be of other data than the report's.
     results = {
         artifact.name
         for (name, _), artifacts in kept.items()
         for artifact in artifacts
-        if name in ("trials", _REPORTED) or not is_trial(artifact.name)
+        if name in ("trials", _REPORTED) or not (is_trial(artifact.name) or _is_namespaced(name))
     }
     others = inventory.trials - results
     unneeded = inventory.unneeded(results if other_trials else results | others, not other_trials)
@@ -93,3 +93,7 @@ def _clean(
         inventory.sizes.total() - unneeded_bytes,
         len(others - unneeded),
     )
+
+
+def _is_namespaced(entry: str) -> bool:
+    return "." in entry

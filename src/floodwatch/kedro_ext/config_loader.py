@@ -22,6 +22,15 @@ from floodwatch.errors import UserError, suggest
 from floodwatch.ml.balancing.registry import GANS
 from floodwatch.study.planning.choices import NAMED_MODELS, TRAINING_PIPELINES
 
+_TRAINING = (*TRAINING_PIPELINES, NAMED_MODELS)
+_PATTERNS = {
+    "{name}.selections": _TRAINING,
+    "{name}.balances": _TRAINING,
+    "{name}.own_trials": _TRAINING,
+    "gan_augment.{name}.generators": GANS,
+    "gan_augment.{name}.rows": GANS,
+    "{name}_trials": (*MODELS, *GANS, *_TRAINING, "baseline"),
+}
 _UNREADABLE_CREDENTIALS = (
     "conf/local/credentials.yml cannot be read. It should be YAML of this form:\n"
     "stores:\n  s3://: {key: KEY, secret: SECRET}"
@@ -60,11 +69,12 @@ class LayeredConfigLoader(OmegaConfigLoader):
         if key == "parameters":
             return _checked(merged)
         if key == "catalog":
-            return _with_trial_entries(merged)
+            return _with_patterns_written_out(merged)
         if key == "credentials":
             stores = merged["stores"]
             if not (
-                isinstance(stores, dict) and all(isinstance(each, dict) for each in stores.values())
+                isinstance(stores, dict)
+                and all(isinstance(options, dict) for options in stores.values())
             ):
                 raise UserError(_UNREADABLE_CREDENTIALS)
         return merged
@@ -108,15 +118,14 @@ def _is_an_input(parameter: str) -> bool:
     return any(f"{name}.".startswith(f"params:{parameter}.") for name in inputs)
 
 
-def _with_trial_entries(catalog: dict[str, Any]) -> dict[str, Any]:
-    template = catalog.pop("{name}_trials")
-    names = (*MODELS, *GANS, *TRAINING_PIPELINES, NAMED_MODELS, "baseline")
-    entries = {
-        f"{name}_trials": merge(
-            template, {"filepath": template["filepath"].replace("{name}", name)}
-        )
-        for name in names
-    }
+def _with_patterns_written_out(catalog: dict[str, Any]) -> dict[str, Any]:
+    """An entry for each name that our patterns stand for, so that a misspelt one is an error."""
+    entries = {}
+    for pattern, names in _PATTERNS.items():
+        template = catalog.pop(pattern)
+        for name in names:
+            filepath = template["filepath"].replace("{name}", name)
+            entries[pattern.format(name=name)] = merge(template, {"filepath": filepath})
     return entries | catalog
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 from kedro.framework.hooks import hook_impl
+from kedro.framework.project import pipelines
 from kedro.io import DataCatalog, DatasetError
 from kedro.pipeline import Node, Pipeline
 
@@ -58,7 +59,12 @@ class StudyHooks:
         settings = settings_in(catalog)
         load_calibration(settings.energy)
         check_names(settings)
-        check_served(settings, training_pipelines_in(pipeline))
+        # `pipeline` may be a few nodes of what was asked for, and `models` is about the whole.
+        whole = sum(
+            (pipelines[name] for name in run_params["pipeline_names"] or ["__default__"]),
+            Pipeline([]),
+        )
+        check_served(settings, training_pipelines_in(whole))
         if "datasets" in pipeline.all_outputs():
             refuse_to_replace_real_results(settings, catalog)
         self._pipeline, self._executor = pipeline, executor_of(settings)

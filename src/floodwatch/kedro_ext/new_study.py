@@ -14,7 +14,7 @@ def create_study(folder: Path) -> None:
             f'kedro_init_version = "{version("kedro")}"\nsource_dir = "."\n'
         ),
         ".telemetry": "consent: false\n",
-        ".gitignore": "/data/\n/conf/local/\n",
+        ".gitignore": "/data/\n/conf/local/\n/.viz/\n/build/\n",
         "conf/base/parameters.yml": _commented_defaults(),
         "conf/local/.gitkeep": "",
     }

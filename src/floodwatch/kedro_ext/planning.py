@@ -20,12 +20,15 @@ def plan_run(pipeline: str, environment: str | None, params: str) -> str:
     settings = settings_in(catalog)
     check_names(settings)
     check_served(settings, trainings[pipeline])
-    made: dict[str, Any] = {}
+    outputs: dict[str, Any] = {}
     with working_in(catalog.load("store"), settings):
         for node in pipelines[pipeline].to_outputs("plan").nodes:
-            made |= node.run(
-                {name: made[name] if name in made else catalog.load(name) for name in node.inputs}
+            outputs |= node.run(
+                {
+                    name: outputs[name] if name in outputs else catalog.load(name)
+                    for name in node.inputs
+                }
             )
     return describe_plan(
-        rows_of_pipelines(made["plan"], trainings[pipeline]), executor_of(settings)
+        rows_of_pipelines(outputs["plan"], trainings[pipeline]), executor_of(settings)
     )

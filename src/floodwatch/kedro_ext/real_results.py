@@ -38,7 +38,11 @@ def _real_datasets(catalog: Any) -> list[str]:
                 trial.linked("table").linked("dataset") for trial in catalog.load("stored_trials")
             }
             if real := sorted(
-                {each.record["dataset"] for each in datasets if not each.record["simulated"]}
+                {
+                    dataset.record["dataset"]
+                    for dataset in datasets
+                    if not dataset.record["simulated"]
+                }
             ):
                 return real
     with suppress(*_UNREADABLE):

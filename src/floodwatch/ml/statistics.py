@@ -90,9 +90,9 @@ def macro_f1_test(
     true, *answers = (np.eye(classes)[kind] for kind in kinds)
     support = rows @ true
 
-    def scores(kept: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-        hits = kept @ (own * true) + (rows - kept) @ (other * true)
-        size = support + kept @ own + (rows - kept) @ other
+    def scores(kept: np.ndarray, scores: np.ndarray, other: np.ndarray) -> np.ndarray:
+        hits = kept @ (scores * true) + (rows - kept) @ (other * true)
+        size = support + kept @ scores + (rows - kept) @ other
         return (2 * hits / np.maximum(size, 1)).sum(axis=-1) / (size > 0).sum(axis=-1)
 
     def gaps(kept: np.ndarray) -> np.ndarray:

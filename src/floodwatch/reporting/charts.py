@@ -56,12 +56,12 @@ def bars(
             "type": "bar",
             "orientation": "h",
             "name": name,
-            "y": plain(own),
-            "x": _rounded(own.values()),
+            "y": plain(values),
+            "x": _rounded(values.values()),
         }
-        for name, own in zip(plain(series), series.values(), strict=True)
+        for name, values in zip(plain(series), series.values(), strict=True)
     ]
-    count = len({name for own in series.values() for name in own})
+    count = len({name for values in series.values() for name in values})
     layout = {
         "xaxis": axis(unit, log),
         "yaxis": _names_axis(autorange="reversed"),
@@ -148,7 +148,7 @@ def front(
 ) -> Figure:
     """Models as points. Those that no other beats on these two axes are joined and named."""
     steps: list[str] = []
-    for name in sorted(where, key=lambda each: where[each][0]):
+    for name in sorted(where, key=lambda name: where[name][0]):
         steps += [name] if not steps or where[name][1] > where[steps[-1]][1] else []
 
     def trace(label: str, names: Sequence[str], **style: Any) -> dict[str, Any]:
@@ -185,9 +185,13 @@ def front(
 
 def radar(title: str, series: Mapping[str, Mapping[str, float]], note: str = "") -> Figure:
     traces = [
-        {"type": "scatterpolar", "name": name, "theta": plain([*own, *own][: len(own) + 1])}
-        | {"r": _rounded([*own.values(), *own.values()][: len(own) + 1])}
-        for name, own in zip(plain(series), series.values(), strict=True)
+        {
+            "type": "scatterpolar",
+            "name": name,
+            "theta": plain([*values, *values][: len(values) + 1]),
+        }
+        | {"r": _rounded([*values.values(), *values.values()][: len(values) + 1])}
+        for name, values in zip(plain(series), series.values(), strict=True)
     ]
     return Figure(
         title, traces, {"polar": {"radialaxis": {"range": [0, 1], "showticklabels": False}}}, note

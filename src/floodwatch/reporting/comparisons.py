@@ -75,5 +75,8 @@ def _of_one_seed(pairs: list[tuple[Artifact, Artifact]]) -> list[tuple[Artifact,
 def _rows_of(trial: Artifact) -> str:
     """Equal for trials that had the same rows in the same parts, whichever version made them."""
     fold = trial.linked("selection").linked("audit").linked("fold")
-    contents = [each.record.get("checksums", each.name) for each in (fold, trial.linked("table"))]
+    contents = [
+        artifact.record.get("checksums", artifact.name)
+        for artifact in (fold, trial.linked("table"))
+    ]
     return json.dumps([fold.record["about"]["seed"], contents], sort_keys=True)

@@ -69,10 +69,14 @@ class Findings:
         return name + ("" if age == 0 else " (earlier)" if age == 1 else f" (earlier, {age})")
 
     def plain_name(self, trial: Artifact) -> str:
-        own = trial.record["about"]
-        parts = (own["model"], own["selector"], own["balancer"])
+        trial_about = trial.record["about"]
+        parts = (trial_about["model"], trial_about["selector"], trial_about["balancer"])
         name = " + ".join(part for part in parts if part not in ("all", "none"))
-        return f"{name} ({own['split']})" if self._splits > {own["split"]} != {"folds"} else name
+        return (
+            f"{name} ({trial_about['split']})"
+            if self._splits > {trial_about["split"]} != {"folds"}
+            else name
+        )
 
     def _version_of(self, trial: Artifact) -> tuple[bool, str, str]:
         table = trial.linked("table")
@@ -106,9 +110,9 @@ class Findings:
         """Of a configuration: the first that uses no column which another fold took for a leak."""
         disputed = self.audit_of(trials[0])["excluded_in_some_folds"].keys()
         clean = (
-            each
-            for each in trials
-            if not disputed & set(each.linked("selection").record["columns"])
+            trial
+            for trial in trials
+            if not disputed & set(trial.linked("selection").record["columns"])
         )
         return next(clean, trials[0])
 
@@ -136,8 +140,8 @@ class Findings:
     def further_tests_of(self, trial: Artifact) -> Record:
         """What all its harder tests and controls recorded."""
         tests = (*self.robustness_tests, *self.controls)
-        own = (each.record for each in tests if each.record["trial"] == trial.name)
-        return {key: value for record in own for key, value in record.items()}
+        of_trial = (test.record for test in tests if test.record["trial"] == trial.name)
+        return {key: value for record in of_trial for key, value in record.items()}
 
     def curve_of(self, trial: Artifact) -> Artifact | None:
         return self._by_trial[1].get(trial.name)
@@ -151,7 +155,8 @@ class Findings:
     def costs_of(self, trial: Artifact) -> dict[str, Cost]:
         readings = self.readings_of(trial)
         return {
-            phase: self.energy_model(each.machine).cost(each) for phase, each in readings.items()
+            phase: self.energy_model(reading.machine).cost(reading)
+            for phase, reading in readings.items()
         }
 
     def energy_model(self, machine: str) -> EnergyModel:
@@ -168,4 +173,4 @@ class Findings:
     @cached_property
     def _by_trial(self) -> tuple[dict[str, Artifact], ...]:
         kinds = (self.timings, self.curves)
-        return tuple({each.record["trial"]: each for each in kind} for kind in kinds)
+        return tuple({artifact.record["trial"]: artifact for artifact in kind} for kind in kinds)

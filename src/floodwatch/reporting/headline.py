@@ -47,7 +47,11 @@ def performance(trials: list[Artifact]) -> str:
 
 def _control_score(control: str, trials: list[Artifact], findings: Findings) -> float | None:
     records = [findings.further_tests_of(trial).get(control) for trial in trials]
-    return float(np.mean([each["macro_f1"] for each in records if each])) if all(records) else None
+    return (
+        float(np.mean([record["macro_f1"] for record in records if record]))
+        if all(records)
+        else None
+    )
 
 
 def _without_suspects(trials: list[Artifact], table: Artifact, findings: Findings) -> Iterator[str]:
@@ -92,20 +96,20 @@ def _as_a_detector(trials: list[Artifact], findings: Findings) -> Iterator[str]:
 
 
 def _cost_and_rivals(table: Artifact, findings: Findings, advice: Recommendation) -> Iterator[str]:
-    groups, own = findings.configurations(table), advice.figures.loc[advice.chosen]
-    joules = own["joules_per_million_rows"]
+    groups, figures = findings.configurations(table), advice.figures.loc[advice.chosen]
+    joules = figures["joules_per_million_rows"]
     energy = (
-        f", and uses {_si(joules, 'J')} for a million rows, {own['energy_source']}"
+        f", and uses {_si(joules, 'J')} for a million rows, {figures['energy_source']}"
         if joules > 0
         else ""
     )
     yield (
-        f"It takes {_si(own['model_bytes'], 'B')}, answers a row in "
-        f"{own['single_row_microseconds']:,.0f} µs{energy}."
+        f"It takes {_si(figures['model_bytes'], 'B')}, answers a row in "
+        f"{figures['single_row_microseconds']:,.0f} µs{energy}."
     )
     if advice.chosen != advice.leader:
-        gap = advice.figures["validation_macro_f1"][advice.leader] - own["validation_macro_f1"]
-        ratio = advice.figures[COSTS[advice.cost]][advice.leader] / own[COSTS[advice.cost]]
+        gap = advice.figures["validation_macro_f1"][advice.leader] - figures["validation_macro_f1"]
+        ratio = advice.figures[COSTS[advice.cost]][advice.leader] / figures[COSTS[advice.cost]]
         yield (
             f"The runner-up, {advice.leader}, is {gap:.3f} better on validation rows, which the tests cannot "
             f"tell from chance, and costs {ratio:,.1f} times as much in {advice.cost}. On test rows it "

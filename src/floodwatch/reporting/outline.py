@@ -63,8 +63,10 @@ def outcomes_of(findings: Findings, results: pd.DataFrame) -> list[Outcome]:
     outcomes = []
     for table in findings.tables:
         about = table.record["about"]
-        own = results[(results["dataset"] == about["dataset"]) & (results["task"] == about["task"])]
-        outcomes.append(Outcome(table, own, recommend(table, findings, own), findings))
+        of_table = results[
+            (results["dataset"] == about["dataset"]) & (results["task"] == about["task"])
+        ]
+        outcomes.append(Outcome(table, of_table, recommend(table, findings, of_table), findings))
     return outcomes
 
 
@@ -73,9 +75,12 @@ def outline(findings: Findings, outcomes: list[Outcome], settings: str) -> list[
     blocks = [
         section(
             "Recommendation",
-            *(Text(f"{each.title}. " * several + each.sentences, "lead") for each in outcomes),
+            *(
+                Text(f"{outcome.title}. " * several + outcome.sentences, "lead")
+                for outcome in outcomes
+            ),
             *(Text(caution, "warning") for caution in cautions(findings)),
-            *(failure for each in outcomes for failure in models.failures(each.results)),
+            *(failure for outcome in outcomes for failure in models.failures(outcome.results)),
         ),
         *(_task_section(outcome, findings) for outcome in outcomes),
         section("All datasets", pooled_recall(findings)),

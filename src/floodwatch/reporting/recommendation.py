@@ -53,7 +53,7 @@ def recommend(table: Artifact, findings: Findings, results: pd.DataFrame) -> Rec
         return None
     groups, limits = findings.configurations(table), findings.settings.recommend
     figures = _figures(_candidates(finished, groups, table, findings))
-    broken = {str(name): _broken_limits(own, limits) for name, own in figures.iterrows()}
+    broken = {str(name): _broken_limits(row, limits) for name, row in figures.iterrows()}
     faults = {name: fault_of(groups[name], table, findings) for name in broken}
     unfit = {name: fault for name, fault in faults.items() if fault}
     fitting = [name for name in broken if not broken[name] and name not in unfit]
@@ -134,7 +134,7 @@ def _figures(results: pd.DataFrame) -> pd.DataFrame:
         .mean()
         .join(results[costs].astype(float).groupby(results["configuration"]).mean())
     )
-    figures["model_bytes"] = pd.Series({name: exported_bytes(own) for name, own in by_name})
+    figures["model_bytes"] = pd.Series({name: exported_bytes(trials) for name, trials in by_name})
     figures["energy_source"] = by_name["predict_energy_source"].first()
     return figures.sort_values("validation_macro_f1", ascending=False, kind="stable")
 
@@ -184,6 +184,6 @@ def pareto_front(figures: pd.DataFrame) -> list[str]:
         costs = costs.drop(columns=COSTS["joules"])
     return [
         str(name)
-        for name, own in costs.iterrows()
-        if not ((costs <= own).all(axis=1) & (costs < own).any(axis=1)).any()
+        for name, row in costs.iterrows()
+        if not ((costs <= row).all(axis=1) & (costs < row).any(axis=1)).any()
     ]

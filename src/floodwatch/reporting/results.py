@@ -76,7 +76,7 @@ def _row(trial: Artifact, findings: Findings) -> dict[str, Any]:
             if isinstance(value, int | float | str)
         }
         | _costs(trial, findings)
-        | _challenges(findings.further_tests_of(trial))
+        | _robustness(findings.further_tests_of(trial))
         | {"trial": trial.name}
     )
 
@@ -116,7 +116,7 @@ def _costs(trial: Artifact, findings: Findings) -> dict[str, Any]:
     return row | {"co2_grams": co2_grams(row["total_joules"], grid)}
 
 
-def _challenges(record: Record) -> dict[str, float]:
+def _robustness(record: Record) -> dict[str, float]:
     row = {}
     if record.get("seconds"):
         row["false_alerts_per_day"] = record["alerts"] / record["seconds"] * 86_400

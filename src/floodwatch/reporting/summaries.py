@@ -44,11 +44,11 @@ def ingest_summary(record: Record) -> dict[str, Any]:
 def audit_files(audits: list[Artifact]) -> dict[str, bytes]:
     by_dataset = _grouped(audits, lambda audit: audit.record["about"]["dataset"])
     files = {}
-    for name, own in by_dataset.items():
-        by_task = _grouped(own, lambda audit: audit.record["about"]["task"])
+    for name, of_dataset in by_dataset.items():
+        by_task = _grouped(of_dataset, lambda audit: audit.record["about"]["task"])
         tasks = {task: _task_summary(folds) for task, folds in by_task.items()}
         folder = f"{name}/" if len(by_dataset) > 1 else ""
-        files[f"{folder}audit.json"] = to_json(audit_summary(own) | {"tasks": tasks})
+        files[f"{folder}audit.json"] = to_json(audit_summary(of_dataset) | {"tasks": tasks})
     return files
 
 

@@ -102,7 +102,7 @@ def udp_socket_flood(span: Span, rate: float) -> np.ndarray:
     chosen = span.random.integers(len(bots.address), size=len(times))
     every_port = span.random.integers(1, 65_536, len(times)), 1 + np.arange(len(times)) % 65_535
     aimed = span.pick(*every_port) if sprays else span.pick(0, 80, 443, 27015, span.ports())
-    own = span.pick(
+    source_ports = span.pick(
         span.ports(len(bots.address)), span.random.integers(1_024, 65_536, len(bots.address))
     )
     sent = packets(
@@ -110,7 +110,7 @@ def udp_socket_flood(span: Span, rate: float) -> np.ndarray:
         Host(bots.address[chosen], bots.ttl[chosen]),
         victim,
         UDP,
-        ports=(own[chosen], aimed),
+        ports=(source_ports[chosen], aimed),
         payload=span.pick(0, 1, 512, 1_024, int(span.between(300, 1_472))),
     )
     return join(sent, _answers(span, sent[::10], victim, ICMP, payload=28, flags=UNREACHABLE))

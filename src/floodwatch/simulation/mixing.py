@@ -26,9 +26,9 @@ def floods_within(
         span = Span(
             random, _FLOOD_PACKETS / rate, Host(int(packets["target"][first]) & 0xFFFFFFFF, 64, 32)
         )
-        made, real = flood(span, name, rate), packets[first : first + _MOST_REAL_PACKETS]
-        made["time"] += start
-        mixed = join(made, real[real["time"] < start + span.seconds])
+        simulated, real = flood(span, name, rate), packets[first : first + _MOST_REAL_PACKETS]
+        simulated["time"] += start
+        mixed = join(simulated, real[real["time"] < start + span.seconds])
         features, facts = (ByLink() if by == "link" else ByTarget(lanes=256)).add(mixed)
         kept = random.permutation(np.flatnonzero(is_under_attack(facts)))[:_WINDOWS_PER_FLOOD]
         yield name, Windows(features[kept], facts[kept])

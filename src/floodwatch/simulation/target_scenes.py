@@ -39,7 +39,7 @@ def target_scene(random: np.random.Generator, name: str) -> np.ndarray:
     ]
     rates += [] if attacked else [rate]
     span = Span(random, _SCENE_PACKETS / (sum(rates) + rate * attacked), focus)
-    parts = [span.pick(*WORKLOADS)(span, each) for each in rates]
+    parts = [span.pick(*WORKLOADS)(span, rate) for rate in rates]
     packets = join(*parts, *([flood(span, name, rate)] if attacked else []))
     # A tap may see one direction only, and may start in the middle of things.
     start = span.seconds * span.pick(0, 0, 0.3)
@@ -71,10 +71,10 @@ def simulate_target_windows(scenes: int, seed: int) -> tuple[np.ndarray, np.ndar
     for scene in range(scenes):
         name = BENIGN if scene % 2 else FLOODS[scene // 2 % len(FLOODS)]
         windows = ByTarget(lanes=256).add(target_scene(random, name))
-        clear, own = labelled(windows, name)
+        clear, window_labels = labelled(windows, name)
         kept = random.permutation(len(clear))[:_WINDOWS_PER_SCENE]
         rows.append(windows.features[clear[kept]])
-        labels.append(own[kept])
+        labels.append(window_labels[kept])
     return np.vstack(rows), np.concatenate(labels)
 
 

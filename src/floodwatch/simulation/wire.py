@@ -83,16 +83,16 @@ def packets(
     payload: Any = 0,
     flags: Any = 0,
 ) -> np.ndarray:
-    made = np.zeros(len(times), PACKET)
+    records = np.zeros(len(times), PACKET)
     header = {TCP: source.tcp_header, UDP: 8}.get(protocol, 0)
-    made["time"], made["source"], made["target"] = times, source.address, target.address
-    made["source_port"], made["target_port"] = ports
-    made["protocol"], made["ttl"] = protocol, source.ttl
-    made["flags"], made["header"] = flags, header
+    records["time"], records["source"], records["target"] = times, source.address, target.address
+    records["source_port"], records["target_port"] = ports
+    records["protocol"], records["ttl"] = protocol, source.ttl
+    records["flags"], records["header"] = flags, header
     # ICMP's own 8 bytes are on the wire, though no column counts them as a header.
     size = LINK_AND_IP_BYTES + (header or 8) + np.asarray(payload)
-    made["size"], made["payload"] = np.maximum(size, SMALLEST_FRAME), payload
-    return made
+    records["size"], records["payload"] = np.maximum(size, SMALLEST_FRAME), payload
+    return records
 
 
 def join(*parts: np.ndarray) -> np.ndarray:

@@ -121,9 +121,9 @@ class Converter:
         return pa.schema([*stored, (LABEL, pa.string()), (LINE, pa.int64())])
 
     def _blocks(self, threads: int, advance: Callable[[int], object]) -> Iterator[_Converted]:
-        stored = [each.name for each in self.columns if each.stored]
+        stored = [column.name for column in self.columns if column.stored]
         names = dict.fromkeys([*stored, *self.labelling.columns])
-        numeric = {each.name for each in self.columns if each.role == Role.FEATURE}
+        numeric = {column.name for column in self.columns if column.role == Role.FEATURE}
         numeric -= set(self.labelling.columns)
         return read_blocks(self.file, self.shape, names, numeric, self._convert, threads, advance)
 
@@ -195,7 +195,7 @@ class Converter:
                 spellings = [
                     (*spellings[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs
                 ]
-        labels = [self._label(each) for each in spellings]
+        labels = [self._label(spelling) for spelling in spellings]
         faults = {}
         for row in np.flatnonzero(np.array([not label for label in labels], bool)[index]).tolist():
             texts = list(spellings[index[row]])
@@ -228,7 +228,7 @@ class Converter:
         for row, fault in faults.items():
             line = int(block.lines[row])
             found.append(Reject(line, *fault, lines[line].decode() if line < len(lines) else "?"))
-        return sorted(each for each in found if is_row(each.text, self.shape))
+        return sorted(reject for reject in found if is_row(reject.text, self.shape))
 
     def _count(self, block: _Converted, first_line: int, tally: Tally) -> None:
         for reject in block.rejects:
@@ -279,7 +279,7 @@ def open_writer(folder: Path, schema: pa.Schema) -> pq.ParquetWriter:
         folder / ROWS_FILE,
         schema,
         compression="lz4",
-        use_dictionary=[each.name for each in schema if each.type == pa.string()],
+        use_dictionary=[field.name for field in schema if field.type == pa.string()],
         write_statistics=False,
         write_batch_size=65_536,
     )

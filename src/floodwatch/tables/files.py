@@ -138,10 +138,10 @@ def list_files(path: str, credentials: Credentials | None) -> tuple[list[SourceF
                 filesystem.info(root)  # The tests above hide why a path cannot be seen.
             found = {
                 # A listing describes a link, and not the file that it leads to.
-                each: filesystem.info(each) if info.get("islink") or not info else info
+                entry: filesystem.info(entry) if info.get("islink") or not info else info
                 for match in matches
-                for each, info in sorted(filesystem.find(match, detail=True).items())
-                if not _is_hidden(each.removeprefix(match))
+                for entry, info in sorted(filesystem.find(match, detail=True).items())
+                if not _is_hidden(entry.removeprefix(match))
             }
     except FileNotFoundError:
         raise UserError(
@@ -156,12 +156,12 @@ def list_files(path: str, credentials: Credentials | None) -> tuple[list[SourceF
     return [
         SourceFile(
             filesystem,
-            each,
-            _plain(each).removeprefix(base).lstrip("/"),
+            entry,
+            _plain(entry).removeprefix(base).lstrip("/"),
             info["size"],
             stamp_of(info),
         )
-        for each, info in found.items()
+        for entry, info in found.items()
     ], is_one
 
 
@@ -216,22 +216,22 @@ def _tables_in(file: SourceFile) -> list[SourceFile]:
         return [file]
     with file.open_stored() as stored:
         members = _checked_members(stored, file)
-    members = [each for each in members if not _is_hidden(f"/{each.filename}")]
-    names = [f"{file.name}/{each.filename}" for each in members]
+    members = [member for member in members if not _is_hidden(f"/{member.filename}")]
+    names = [f"{file.name}/{member.filename}" for member in members]
     _refuse_unreadable(names)
     if nested := [name for name in names if name.lower().endswith(".zip")]:
         raise UserError(
             f"{name_some(nested)}: a zip inside a zip is not read. Unpack the outer one."
         )
     inside = [
-        replace(file, name=name, member=each.filename, size=each.compress_size)
-        for name, each in zip(names, members, strict=True)
+        replace(file, name=name, member=member.filename, size=member.compress_size)
+        for name, member in zip(names, members, strict=True)
         if _TABLE_SUFFIX.search(name)
     ]
     return [
         table
-        for each in inside
-        for table in (_sheets_in(each) if _WORKBOOK_SUFFIX.search(each.name) else [each])
+        for packed in inside
+        for table in (_sheets_in(packed) if _WORKBOOK_SUFFIX.search(packed.name) else [packed])
     ]
 
 

@@ -23,7 +23,7 @@ _BY_NAME = {
         rf"(ipv[46]|id)?({_SIDE}(ip|mac|ipaddr|addr|ipaddress|address|host)|(ip|mac){_SIDE}?)"
     ),
     Role.CLOCK: re.compile(r"timestamp|ts|date|datetime|stime|ltime|(flow|frame)?(start|end)time"),
-    Role.IDENTIFIER: re.compile(r"(flow|row|record|session|pkseq|u|uu)?id|index|unnamed\d+"),
+    Role.IDENTIFIER: re.compile(r"(flow|row|record|session|pkseq|u|uu)?id|index|seq|unnamed\d+"),
 }
 _DRESSED_NUMBER = re.compile(r"\W{0,3}\d[\d.,]*\s*\D{0,5}")
 _ADDRESS = re.compile(
@@ -48,7 +48,7 @@ class Profile:
         self.numbers += other.numbers
         self.texts += other.texts
         self.distinct_texts += other.distinct_texts
-        ends = [end for each in (self, other) for end in (each.least, each.greatest)]
+        ends = [end for column in (self, other) for end in (column.least, column.greatest)]
         if known := [end for end in ends if end is not None]:
             self.least, self.greatest = min(known), max(known)
         self.examples = list(dict.fromkeys(self.examples + other.examples))[:_EXAMPLES]

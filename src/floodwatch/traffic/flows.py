@@ -36,13 +36,13 @@ def mark(packet: Any, source: Any, target: Any, flows: np.ndarray) -> int:
     # Packets may be a little out of order, so a flow from the near future is not an old one.
     if flow.tag != tag or _FORGOTTEN_AFTER < (now - flow.seen) % 65_536 < 65_536 - _FORGOTTEN_AFTER:
         flow.tag, flow.state, flow.opener = tag, 0, side
-    own, other = flow.state >> side & 15, flow.state >> (4 - side) & 15
-    marks = FIRST * (own & _COUNT == 0) | REPEATS * (own & _COUNT == _COUNT)
+    this_side, other = flow.state >> side & 15, flow.state >> (4 - side) & 15
+    marks = FIRST * (this_side & _COUNT == 0) | REPEATS * (this_side & _COUNT == _COUNT)
     marks |= SOLICITED * (flow.opener != side) | ANSWERED * (other & _COUNT > 0)
-    own += own & _COUNT < _COUNT
+    this_side += this_side & _COUNT < _COUNT
     if packet.protocol == TCP and packet.flags & SYN:
-        own |= _SENT_SYN
-    elif packet.protocol == TCP and own & _SENT_SYN and packet.flags & (ACK | RST) == ACK:
-        own, marks = own & _COUNT, marks | COMPLETES
-    flow.state, flow.seen = own << side | other << (4 - side), now
+        this_side |= _SENT_SYN
+    elif packet.protocol == TCP and this_side & _SENT_SYN and packet.flags & (ACK | RST) == ACK:
+        this_side, marks = this_side & _COUNT, marks | COMPLETES
+    flow.state, flow.seen = this_side << side | other << (4 - side), now
     return marks

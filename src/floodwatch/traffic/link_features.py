@@ -130,11 +130,11 @@ def describe_link_windows(packets: np.ndarray, size: int, windows: np.ndarray) -
         np.empty(size, np.int64),
     )
     for index, window in enumerate(windows):
-        own = packets[index * size : (index + 1) * size]
-        for at, packet in enumerate(own):
+        of_window = packets[index * size : (index + 1) * size]
+        for at, packet in enumerate(of_window):
             keys[at] = mix(packet.target, 0)
-        aimed = own[tally(keys[: len(own)], slots, counts)[2]]
-        for at, packet in enumerate(own):  # Any other target's packets count for no source.
+        aimed = of_window[tally(keys[: len(of_window)], slots, counts)[2]]
+        for at, packet in enumerate(of_window):  # Any other target's packets count for no source.
             keys[at] = mix(packet.source, 0 if packet.target == aimed.target else at + 1)
-        _, most, commonest = tally(keys[: len(own)], slots, counts)
-        describe(window, own, aimed, own[commonest], most)
+        _, most, commonest = tally(keys[: len(of_window)], slots, counts)
+        describe(window, of_window, aimed, of_window[commonest], most)

@@ -24,13 +24,13 @@ def holds_packets(path: str) -> bool:
 def _captures_at(path: Path) -> list[Path]:
     try:
         files = (
-            sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]
+            sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
         )
         # A named pipe cannot be looked at without using up its first bytes.
         return [
-            each
-            for each in files
-            if (each.exists() and not each.is_file()) or is_capture(_head(each))
+            file
+            for file in files
+            if (file.exists() and not file.is_file()) or is_capture(_head(file))
         ]
     except OSError as error:
         raise UserError(f"{error.filename} cannot be read: {error.strerror}.") from None
@@ -65,14 +65,14 @@ class Captures:
     def __iter__(self) -> Iterator[np.ndarray]:
         for name in self._inputs:
             paths = [None] if name == STANDARD_INPUT else _captures_at(Path(name))
-            own = []
+            captures = []
             for path in sorted(paths, key=_first_time) if len(paths) > 1 else paths:  # type: ignore[arg-type]
                 with path.open("rb") if path else nullcontext(_standard_input()) as stream:
-                    own.append(Capture(stream, str(path or "Standard input")))
-                    self._read.append(own[-1])
-                    yield from own[-1]
+                    captures.append(Capture(stream, str(path or "Standard input")))
+                    self._read.append(captures[-1])
+                    yield from captures[-1]
             # Among rotated files, one from a quiet hour may well be empty.
-            max(own, key=lambda capture: capture.packets).require_packets()
+            max(captures, key=lambda capture: capture.packets).require_packets()
 
     def summary(self) -> str:
         skipped = sum((Counter(capture.skipped) for capture in self._read), Counter[str]())

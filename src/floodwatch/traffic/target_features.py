@@ -68,7 +68,7 @@ def fill_windows(
 ) -> int:
     """Add packets to their lanes, and return the number of windows that they complete."""
     keys, slots = np.empty((6, TARGET_WINDOW), np.uint64), np.empty(TALLY_SLOTS, np.int8)
-    counts, made = np.empty(TARGET_WINDOW, np.int64), 0
+    counts, finished = np.empty(TARGET_WINDOW, np.int64), 0
     for packet in packets:
         if packet.network == ARP:
             continue
@@ -80,11 +80,11 @@ def fill_windows(
         held[at, lane.filled], marks[at, lane.filled] = packet, noted
         lane.filled += 1
         if lane.filled == TARGET_WINDOW:
-            window = windows[made]
+            window = windows[finished]
             window.protocol, window.number = protocol, lane.number
-            _measure(held[at], marks[at], features[made], window, keys, slots, counts)
-            lane.filled, lane.number, made = 0, lane.number + 1, made + 1
-    return made
+            _measure(held[at], marks[at], features[finished], window, keys, slots, counts)
+            lane.filled, lane.number, finished = 0, lane.number + 1, finished + 1
+    return finished
 
 
 @njit(cache=True, inline="always")

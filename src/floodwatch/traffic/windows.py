@@ -38,8 +38,8 @@ class ByTarget:
         # Each packet can complete one, if its lane was almost full.
         most = min(len(packets), len(packets) // TARGET_WINDOW + len(self._state[1]))
         features, facts = np.empty((most, len(TARGET_COLUMNS)), np.float32), np.empty(most, WINDOW)
-        made = fill_windows(packets, *self._state, features, facts)
-        return Windows(features[:made], facts[:made])
+        finished = fill_windows(packets, *self._state, features, facts)
+        return Windows(features[:finished], facts[:finished])
 
     def finish(self) -> Windows:
         return self.add(np.empty(0, PACKET))  # Part of a window says too little.
@@ -91,8 +91,8 @@ def by_target(facts: np.ndarray) -> Iterator[tuple[IPv4Address | IPv6Address, np
     order = np.lexsort((facts["target"], facts["target_high"], facts["network"]))
     keys = facts[["target_high", "target", "network"]][order]
     starts = np.flatnonzero(np.r_[len(keys) > 0, keys[1:] != keys[:-1]])
-    for key, own in zip(keys[starts].tolist(), np.split(order, starts[1:]), strict=False):
-        yield address_of(*key), own
+    for key, rows in zip(keys[starts].tolist(), np.split(order, starts[1:]), strict=False):
+        yield address_of(*key), rows
 
 
 def targets_of(facts: np.ndarray) -> list[str]:

@@ -1,1 +1,1 @@
-"""Ways to make rare classes count: weights, copies and made rows."""
+"""Ways to make rare classes count: weights, copies and synthetic rows."""

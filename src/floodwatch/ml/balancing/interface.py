@@ -46,6 +46,6 @@ def wanted_rows(counts: np.ndarray, growth: Growth) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Balanced:
-    made: Rows | None = None  # New rows only, in the table's units.
+    synthetic: Rows | None = None  # New rows only, in the table's units.
     class_weights: np.ndarray | None = None
     details: dict[str, Any] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""How made rows compare with real ones of their class that the balancer never saw."""
+"""How synthetic rows compare with real ones of their class that the balancer never saw."""
 
 from typing import Any
 
@@ -20,19 +20,21 @@ _COLLAPSED_DIVERSITY, _COLLAPSED_COVERAGE = 0.5, 0.2
 _QUANTILES = np.linspace(0.02, 0.98, 25)
 
 
-def judge_rows(made: Rows, held_out: Rows, training: Rows, seed: int = 0) -> dict[str, Any]:
+def judge_rows(synthetic: Rows, held_out: Rows, training: Rows, seed: int = 0) -> dict[str, Any]:
     """All three are of one class. Distances are between columns scaled by that class's quantiles."""
     random = np.random.default_rng(seed)
-    made, held_out, training = (
+    synthetic, held_out, training = (
         rows.take(random.permutation(len(rows))[:most])
         for rows, most in (
-            (made, _MOST_ROWS),
+            (synthetic, _MOST_ROWS),
             (held_out, _MOST_ROWS),
             (training, _MOST_TRAINING_ROWS),
         )
     )
     encode = fit_encoder(training, "quantile", 16).transform
-    fake, real, seen = (encode(rows.values).astype(float) for rows in (made, held_out, training))
+    fake, real, seen = (
+        encode(rows.values).astype(float) for rows in (synthetic, held_out, training)
+    )
     nearest = NearestNeighbors(n_neighbors=1).fit(seen)
     origins = nearest.kneighbors(np.vstack([fake, real]), return_distance=False)[:, 0]
     near = _NEAR_COPY * np.median(_distances(real, seen))
@@ -50,29 +52,33 @@ def judge_rows(made: Rows, held_out: Rows, training: Rows, seed: int = 0) -> dic
         "correlation_distance": float(
             np.abs(_rank_correlations(fake) - _rank_correlations(real)).mean()
         ),
-        "told_apart": told_apart(made.values, held_out.values, origins, seed),
+        "told_apart": told_apart(synthetic.values, held_out.values, origins, seed),
         "near_copies": float((_distances(fake, seen) <= near + 1e-6).mean()),
-        "quantiles": _quantiles_to_show(made, held_out),
+        "quantiles": _quantiles_to_show(synthetic, held_out),
     }
 
 
-def told_apart(made: np.ndarray, real: np.ndarray, origins: np.ndarray, seed: int) -> float | None:
+def told_apart(
+    synthetic: np.ndarray, real: np.ndarray, origins: np.ndarray, seed: int
+) -> float | None:
     """The cross-validated AUC of a forest that separates the two; 0.5 is ideal.
 
-    `origins` has the nearest training row of each made row and then of each real one. Rows of one
+    `origins` has the nearest training row of each synthetic row and then of each real one. Rows of one
     origin stay in one fold, or the forest would know a copy by its twin and not by how it looks.
     """
-    is_made = np.arange(len(made) + len(real)) < len(made)
-    if min(len(set(origins[is_made])), len(set(origins[~is_made]))) < _FOLDS:
+    is_synthetic = np.arange(len(synthetic) + len(real)) < len(synthetic)
+    if min(len(set(origins[is_synthetic])), len(set(origins[~is_synthetic]))) < _FOLDS:
         return None
-    rows, areas = np.vstack([made, real]), []
+    rows, areas = np.vstack([synthetic, real]), []
     folds = StratifiedGroupKFold(_FOLDS, shuffle=True, random_state=seed)
-    for fitted, judged in folds.split(rows, is_made, origins):
-        if all(len(set(is_made[part])) == 2 for part in (fitted, judged)):
+    for fitted, judged in folds.split(rows, is_synthetic, origins):
+        if all(len(set(is_synthetic[part])) == 2 for part in (fitted, judged)):
             forest = RandomForestClassifier(60, random_state=seed).fit(
-                rows[fitted], is_made[fitted]
+                rows[fitted], is_synthetic[fitted]
             )
-            areas.append(roc_auc_score(is_made[judged], forest.predict_proba(rows[judged])[:, 1]))
+            areas.append(
+                roc_auc_score(is_synthetic[judged], forest.predict_proba(rows[judged])[:, 1])
+            )
     return float(np.mean(areas)) if areas else None
 
 
@@ -86,13 +92,13 @@ def _rank_correlations(rows: np.ndarray) -> np.ndarray:
     return ranks.T @ ranks * (1 - np.eye(rows.shape[1]))
 
 
-def _quantiles_to_show(made: Rows, real: Rows) -> dict[str, Any]:
+def _quantiles_to_show(synthetic: Rows, real: Rows) -> dict[str, Any]:
     """Of the four numeric columns with the most distinct real values."""
     variety = np.array([len(np.unique(column)) for column in real.values.T]) * ~real.is_category
     return {
         real.columns[at]: [
             np.quantile(np.nan_to_num(rows.values[:, at]), _QUANTILES).tolist()
-            for rows in (real, made)
+            for rows in (real, synthetic)
         ]
         for at in np.argsort(-variety, kind="stable")[:4]
         if variety[at] > 1

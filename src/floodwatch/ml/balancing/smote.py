@@ -20,21 +20,23 @@ _EXACT_ROWS, _CELL_ROWS = 10_000, 2_000
 def interpolate(task: Imbalanced, settings: Smote) -> Balanced:
     rows, wanted = task.rows, task.wanted
     numeric = ~rows.is_category
-    made = copies_of(rows, wanted, task.seed)  # What a class of one row keeps.
+    synthetic = copies_of(rows, wanted, task.seed)  # What a class of one row keeps.
     spread = _spread_of(rows.values, numeric)
     for target in np.flatnonzero((wanted > 0) & (task.counts > 1) & numeric.any()):
         real = rows.values[rows.targets == target]
         cells = [real] if len(real) <= _EXACT_ROWS else list(_cells(real, numeric, spread))
         ends = np.cumsum([0, *map(len, cells)]) * int(wanted[target]) // len(real)
-        places = np.flatnonzero(made.targets == target)
+        places = np.flatnonzero(synthetic.targets == target)
         for index, cell in enumerate(cells):
-            if len(own := places[ends[index] : ends[index + 1]]):
+            if len(of_class := places[ends[index] : ends[index + 1]]):
                 seed = task.seed + 10_007 * index
-                made.values[own] = _grow(cell, numeric, spread, len(own), settings.neighbours, seed)
+                synthetic.values[of_class] = _grow(
+                    cell, numeric, spread, len(of_class), settings.neighbours, seed
+                )
     # Between 2 and 3 packets there is no count. A column that is whole in all real rows stays so.
     is_whole = numeric & whole_columns(rows.values)
-    made.values[:, is_whole] = np.rint(made.values[:, is_whole])
-    return Balanced(made)
+    synthetic.values[:, is_whole] = np.rint(synthetic.values[:, is_whole])
+    return Balanced(synthetic)
 
 
 def _spread_of(values: np.ndarray, numeric: np.ndarray) -> np.ndarray:

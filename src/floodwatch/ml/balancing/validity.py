@@ -1,4 +1,4 @@
-"""What every training row obeys, and so what a made row must."""
+"""What every training row obeys, and so what a synthetic row must."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -52,7 +52,7 @@ class Neighbours:
         )
 
     def to_stored(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-        arrays = {each.name: getattr(self, each.name) for each in fields(self)}
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         return arrays, {"neighbours": arrays.pop("neighbours")}
 
     @classmethod
@@ -87,8 +87,8 @@ def _arrange(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if len(rows) <= _LEAF_ROWS:
             leaves.append(rows)
             continue
-        own = values[rows]
-        column = own[:, own.var(axis=0, dtype=float).argmax()]
+        chosen = values[rows]
+        column = chosen[:, chosen.var(axis=0, dtype=float).argmax()]
         low = column <= column.mean(dtype=float)
         if low.all() or not low.any():
             low = np.arange(len(rows)) < len(rows) // 2

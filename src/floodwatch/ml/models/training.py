@@ -37,13 +37,13 @@ def train_model(
     tuning: Rows,
     classes: tuple[str, ...],
     *,
-    made: Rows | None = None,
+    synthetic: Rows | None = None,
     class_weights: np.ndarray | None = None,
     threads: int = 1,
     device: str = "auto",
     checkpoint: Path | None = None,
 ) -> tuple[Model, dict[str, Any]]:
-    """The model, and its learner's details. `made` rows are learned from, but scale nothing."""
+    """The model, and its learner's details. Synthetic rows are learned from, but scale nothing."""
     learn = load(recipe.entry.learner)
     # PCA of unscaled columns would find only the one with the largest units.
     unscaled_pca = recipe.pca and recipe.settings.scaler == "none"
@@ -53,8 +53,11 @@ def train_model(
             training, scaler, recipe.max_categories, not recipe.entry.takes_missing, recipe.pca
         )
         values, targets = training.values, training.targets
-        if made is not None and len(made):
-            values, targets = np.vstack([values, made.values]), np.r_[targets, made.targets]
+        if synthetic is not None and len(synthetic):
+            values, targets = (
+                np.vstack([values, synthetic.values]),
+                np.r_[targets, synthetic.targets],
+            )
         seen = Training(
             encoder.transform(values),
             targets,

@@ -70,7 +70,10 @@ def select_uncorrelated(rows: Rows, settings: CorrelationPca, seed: int, threads
 
     def explain() -> dict[str, Any]:
         scores = rank_columns(scaled, sample.targets, seed, threads)
-        by_column = (dict(zip(rows.columns, own.tolist(), strict=True)) for own in scores.values())
+        by_column = (
+            dict(zip(rows.columns, column_scores.tolist(), strict=True))
+            for column_scores in scores.values()
+        )
         return {"rankings": dict(zip(scores, by_column, strict=True))}
 
     columns = [rows.columns[index] for index in sorted(kept)]

@@ -91,9 +91,9 @@ class Fitness:
         self._folds = stratified_folds(rows.targets, settings.folds, seed)
         self.known: dict[bytes, float] = {}
 
-    def of_swarm(self, masks: np.ndarray, each: Callable[..., Any] = map) -> np.ndarray:
+    def of_swarm(self, masks: np.ndarray, function: Callable[..., Any] = map) -> np.ndarray:
         new = {mask.tobytes(): mask for mask in masks if mask.tobytes() not in self.known}
-        self.known.update(zip(new, each(self.of, new.values()), strict=True))
+        self.known.update(zip(new, function(self.of, new.values()), strict=True))
         return np.array([self.known[mask.tobytes()] for mask in masks])
 
     def of(self, mask: np.ndarray) -> float:

@@ -15,8 +15,8 @@ def rank_columns(
 ) -> dict[str, np.ndarray]:
     """Paper 3's four scores, of columns that run from 0 to 1."""
     groups = [scaled[targets == target] for target in np.unique(targets)]
-    between = sum(len(own) * (own.mean(axis=0) - scaled.mean(axis=0)) ** 2 for own in groups)
-    within = sum(len(own) * own.var(axis=0) for own in groups)
+    between = sum(len(group) * (group.mean(axis=0) - scaled.mean(axis=0)) ** 2 for group in groups)
+    within = sum(len(group) * group.var(axis=0) for group in groups)
     few = stratified_sample(targets, _FOREST_ROWS, seed)
     forest = RandomForestClassifier(30, n_jobs=threads, random_state=seed).fit(
         scaled[few], targets[few]

@@ -50,8 +50,10 @@ def _outcome(findings: Findings) -> Outcome:
     outcomes = outcomes_of(findings, results_table(findings))
     for key in ("dataset", "task"):
         if wanted := getattr(findings.settings.export, key):
-            known = dict.fromkeys(each.table.record["about"][key] for each in outcomes)
-            outcomes = [each for each in outcomes if each.table.record["about"][key] == wanted]
+            known = dict.fromkeys(outcome.table.record["about"][key] for outcome in outcomes)
+            outcomes = [
+                outcome for outcome in outcomes if outcome.table.record["about"][key] == wanted
+            ]
             if not outcomes:
                 raise UserError(
                     f"export.{key}: this run has no {wanted!r}. {suggest(wanted, known)}"
@@ -64,14 +66,16 @@ def _configuration(outcome: Outcome, findings: Findings) -> str | None:
     settings, results = findings.settings, outcome.results
     finished = results[results["status"] == "finished"]
     if named := settings.export.model:
-        own = finished[finished["model"] == named]
-        if own.empty:
+        of_model = finished[finished["model"] == named]
+        if of_model.empty:
             raise UserError(
                 f"export.model: no trial of {named!r} has finished. "
                 f"{suggest(named, finished['model'].unique())}"
             )
-        clean = own[own["leaks_used"].isna()]
-        scores = (own if clean.empty else clean).groupby("configuration")["validation_macro_f1"]
+        clean = of_model[of_model["leaks_used"].isna()]
+        scores = (of_model if clean.empty else clean).groupby("configuration")[
+            "validation_macro_f1"
+        ]
         return scores.mean().idxmax()
     chosen = results[results["model"].isin(settings.models)] if settings.models else results
     advice = recommend(outcome.table, findings, chosen)

@@ -63,14 +63,14 @@ def create_pipeline() -> Pipeline:
                 inputs("matches", params=("learning_curves", *retraining)),
                 "curves",
                 name="trace_learning_curves",
-                tags=RETRAINING,
+                tags=["evaluation", RETRAINING],
             ),
             node(
                 nodes.run_controls,
                 inputs(*EVIDENCE, params=("split", *RECOMMENDING, *retraining)),
                 "controls",
                 name="run_controls",
-                tags=RETRAINING,
+                tags=["evaluation", RETRAINING],
             ),
             node(
                 nodes.record_settings,

@@ -1,4 +1,4 @@
-"""Whether made rows help with the rare classes."""
+"""Whether synthetic rows help with the rare classes."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from floodwatch.reporting.blocks import Cell, Section, Table, Text, number, sect
 from floodwatch.reporting.comparisons import compare, compare_row_by_row, share_folds
 from floodwatch.reporting.findings import Findings, Groups, about
 from floodwatch.reporting.pooling import classes_of, confusion_per_seed
-from floodwatch.reporting.sections import synthetic_rows as made_rows
+from floodwatch.reporting.sections import synthetic_rows
 from floodwatch.study.evaluation.matching import validation_score
 
 
@@ -95,19 +95,19 @@ def augmentation_section(table: Artifact, findings: Findings) -> Section | None:
         return section("Augmentation", Text(sentence, "lead") if sentence else None)
     # One model's trials are enough to reach each balancer's rows.
     balances = {
-        about(own)["balancer"]: [trial.linked("balance") for trial in own]
-        for own in groups.values()
+        about(group)["balancer"]: [trial.linked("balance") for trial in group]
+        for group in groups.values()
     }
     qualities = {
-        name: own
-        for name, each in balances.items()
-        if not (own := made_rows.qualities_of(each, findings)).empty
+        name: judged
+        for name, of_balancer in balances.items()
+        if not (judged := synthetic_rows.qualities_of(of_balancer, findings)).empty
     }
-    gans = {name: own[0] for name, own in balances.items() if name in GANS}
+    gans = {name: of_balancer[0] for name, of_balancer in balances.items() if name in GANS}
     return section(
         "Augmentation",
         Text(sentence, "lead") if sentence else None,
-        *made_rows.fallbacks(gans),
+        *synthetic_rows.fallbacks(gans),
         Table(
             "Do the GANs help?",
             ["Model", "Verdict", "Against", "Macro-F1 gap", "p"],
@@ -126,15 +126,18 @@ def augmentation_section(table: Artifact, findings: Findings) -> Section | None:
             ],
             "Means over seeds. The interval is Wilson's, for as many test rows as one seed has.",
         ),
-        made_rows.quality_table(qualities),
-        *made_rows.quality_figures(groups, qualities),
-        *(made_rows.gan_details(name, rows, qualities.get(name)) for name, rows in gans.items()),
+        synthetic_rows.quality_table(qualities),
+        *synthetic_rows.quality_figures(groups, qualities),
+        *(
+            synthetic_rows.gan_details(name, rows, qualities.get(name))
+            for name, rows in gans.items()
+        ),
     )
 
 
 def rare_hits(groups: Groups, name: str) -> dict[str, tuple[float, float]]:
     """For each rare class, the test rows found and the test rows in all, per seed."""
-    grown = next(own[0] for own in groups.values() if about(own)["balancer"] in GANS)
+    grown = next(group[0] for group in groups.values() if about(group)["balancer"] in GANS)
     classes, confusion = classes_of(groups[name]), confusion_per_seed(groups[name])
     rare = [
         classes.index(label)
@@ -165,9 +168,9 @@ def pooled_recall(findings: Findings) -> Table | None:
                 np.sum([(0, 0), *rare_hits(groups, name).values()], axis=0)
             )
     rows: list[list[Cell | str]] = [
-        [*key, number(len(own), "d"), *_recall(*np.sum(own, axis=0))]
-        for key, own in counts.items()
-        if len(own) > 1
+        [*key, number(len(count), "d"), *_recall(*np.sum(count, axis=0))]
+        for key, count in counts.items()
+        if len(count) > 1
     ]
     header = ["Task", "Model", "Datasets", "Recall", "95% interval", "Test rows"]
     return Table("Rare-class recall, pooled over datasets", header, rows) if rows else None

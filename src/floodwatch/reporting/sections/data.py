@@ -43,7 +43,7 @@ def cautions(findings: Findings) -> list[str]:
             for column in audit["excluded_in_some_folds"]
         ]
         if suspects := [
-            each for each in audit["suspect"] if each not in audit["excluded_in_some_folds"]
+            name for name in audit["suspect"] if name not in audit["excluded_in_some_folds"]
         ]:
             said.append(
                 f"{name}, {table.record['about']['task']}: each of these columns alone predicts "
@@ -60,14 +60,14 @@ def cautions(findings: Findings) -> list[str]:
 
 
 def _role_of(column: str, table: Artifact) -> str:
-    return next(each["role"] for each in table.record["columns"] if each["name"] == column)
+    return next(found["role"] for found in table.record["columns"] if found["name"] == column)
 
 
 def _classes_on_one_side(table: Artifact, findings: Findings) -> list[str]:
     """One cut in time may leave a class wholly before it or after it."""
     said, classes = [], list(table.record["classes"])
     folds = (audit.linked("fold").record for audit in findings.audits_of(table))
-    for fold in (each for each in folds if each["about"]["split"] == "time"):
+    for fold in (fold for fold in folds if fold["about"]["split"] == "time"):
         for part, outcome in (
             ("training", "no model can know them"),
             ("test", "they are not tested"),

@@ -26,7 +26,7 @@ def tradeoff_section(advice: Recommendation) -> Section | None:
     ]
     for cost, column in costs.items():
         where = {
-            str(name): (own[column], own["validation_macro_f1"]) for name, own in figures.iterrows()
+            str(name): (row[column], row["validation_macro_f1"]) for name, row in figures.iterrows()
         }
         title = _AXES[cost] + (f", {figures['energy_source'].iloc[0]}" if cost == "joules" else "")
         axes = (

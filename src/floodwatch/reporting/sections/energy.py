@@ -24,7 +24,7 @@ def energy_section(results: pd.DataFrame, findings: Findings) -> Section | None:
         return None
     for (source, machine), alike in finished.groupby(["energy_source", "machine"], sort=False):
         means = pd.DataFrame(
-            {name: own.select_dtypes("number").mean() for name, own in ranked(alike).items()}
+            {name: trials.select_dtypes("number").mean() for name, trials in ranked(alike).items()}
         ).T.reindex(columns=alike.columns)
         phases = {
             title: f"{phase}_joules"
@@ -54,13 +54,13 @@ def _table(means: pd.DataFrame, phases: dict[str, str], grid: float) -> Table:
     rows: list[list[Cell | str]] = [
         [
             str(name),
-            *(number(own[column], "si") for column in (*phases.values(), "fit_idle_joules")),
-            *(number(own[column], "si") for column in ("joules_per_million_rows", "apj", "f1pj")),
-            number(own["eps"] * 1e3, "si"),
-            number(own["co2_grams"] * 1e3, "si"),
-            number(_payback(own, means), "si"),
+            *(number(row[column], "si") for column in (*phases.values(), "fit_idle_joules")),
+            *(number(row[column], "si") for column in ("joules_per_million_rows", "apj", "f1pj")),
+            number(row["eps"] * 1e3, "si"),
+            number(row["co2_grams"] * 1e3, "si"),
+            number(_payback(row, means), "si"),
         ]
-        for name, own in means.iterrows()
+        for name, row in means.iterrows()
     ]
     return Table(
         "Energy of each model",
@@ -76,14 +76,14 @@ def _table(means: pd.DataFrame, phases: dict[str, str], grid: float) -> Table:
     )
 
 
-def _payback(own: pd.Series, means: pd.DataFrame) -> float | None:
+def _payback(row: pd.Series, means: pd.DataFrame) -> float | None:
     known = means.dropna(subset=["preparation_joules", "eps_inference"])
-    if own.name not in known.index:
+    if row.name not in known.index:
         return None
     cheapest = known.sort_values("preparation_joules").iloc[0]
     return break_even_rows(
-        own["preparation_joules"] - cheapest["preparation_joules"],
-        cheapest["eps_inference"] - own["eps_inference"],
+        row["preparation_joules"] - cheapest["preparation_joules"],
+        cheapest["eps_inference"] - row["eps_inference"],
     )
 
 

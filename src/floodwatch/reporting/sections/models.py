@@ -29,19 +29,19 @@ def score_table(results: pd.DataFrame) -> Table:
     rows: list[list[Cell | str]] = [
         [
             name,
-            spread(own["macro_f1"]),
-            number(own["false_positive_rate"].astype(float).mean(), ".2%"),
-            number(own["accuracy"].mean(), ".2%"),
-            number(own["column_count"].mean(), ".0f"),
-            number(exported_bytes(own), "si"),
-            number(own["fit_seconds"].mean(), "si"),
-            number(own["rows_per_second"].mean(), "si"),
-            number(own["single_row_microseconds"].mean(), "si"),
-            number(len(own), "d"),
+            spread(trials["macro_f1"]),
+            number(trials["false_positive_rate"].astype(float).mean(), ".2%"),
+            number(trials["accuracy"].mean(), ".2%"),
+            number(trials["column_count"].mean(), ".0f"),
+            number(exported_bytes(trials), "si"),
+            number(trials["fit_seconds"].mean(), "si"),
+            number(trials["rows_per_second"].mean(), "si"),
+            number(trials["single_row_microseconds"].mean(), "si"),
+            number(len(trials), "d"),
         ]
-        for name, own in ranked(results).items()
+        for name, trials in ranked(results).items()
     ]
-    marks = [_mark(own) for own in ranked(results).values()]
+    marks = [_mark(trials) for trials in ranked(results).values()]
     if any(marks):
         rows = [[*row, mark] for row, mark in zip(rows, marks, strict=True)]
     return Table(
@@ -66,7 +66,9 @@ def _mark(results: pd.DataFrame) -> str:
 
 def score_figure(results: pd.DataFrame) -> charts.Figure:
     series = {
-        f"{dataset}: {task}": {name: own["macro_f1"].mean() for name, own in ranked(rows).items()}
+        f"{dataset}: {task}": {
+            name: trials["macro_f1"].mean() for name, trials in ranked(rows).items()
+        }
         for (dataset, task), rows in results.groupby(["dataset", "task"])
     }
     return charts.bars("Scores", series, "Test macro-F1")
@@ -80,7 +82,7 @@ def speed_figures(results: pd.DataFrame) -> list[charts.Figure]:
     return [
         charts.bars(
             title,
-            {unit: {name: own[column].mean() for name, own in ranked(results).items()}},
+            {unit: {name: trials[column].mean() for name, trials in ranked(results).items()}},
             unit,
             log=charts.needs_log(results[column].dropna()),
         )
@@ -127,7 +129,8 @@ def learning_figure(curve: Artifact | None) -> charts.Figure | None:
 
 def curve_figures(groups: dict[str, list[Artifact]]) -> list[charts.Figure]:
     curves = {
-        name: own[0].record["test"]["curve"] for name, own in list(groups.items())[:_SHOWN_CURVES]
+        name: trials[0].record["test"]["curve"]
+        for name, trials in list(groups.items())[:_SHOWN_CURVES]
     }
     note = (
         "Micro-averaged over classes, on the first fold's test rows; at most the ten best models."

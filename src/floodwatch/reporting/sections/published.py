@@ -33,15 +33,15 @@ def published_table(paper: str | None, results: pd.DataFrame, rows_here: int) ->
     rows: list[list[Cell | str]] = [
         [
             name,
-            spread(100 * own["accuracy"], ".2f"),
+            spread(100 * trials["accuracy"], ".2f"),
             number(figures[0], ".2f"),
-            number(exported_bytes(own) / 1e6, "si"),
+            number(exported_bytes(trials) / 1e6, "si"),
             number(figures[1], ",g"),
         ]
-        for name, own in ranked(results).items()
+        for name, trials in ranked(results).items()
         if (
-            figures := published.get(own["model"].iloc[0])
-            or published.get("{model} + {balancer}".format(**own.iloc[0]))
+            figures := published.get(trials["model"].iloc[0])
+            or published.get("{model} + {balancer}".format(**trials.iloc[0]))
         )
     ]
     if not paper or not rows:

@@ -16,7 +16,7 @@ _MOST_BARS = 60
 
 def selection_section(groups: dict[str, list[Artifact]]) -> Section | None:
     selections = dict.fromkeys(
-        trial.linked("selection") for own in groups.values() for trial in own
+        trial.linked("selection") for group in groups.values() for trial in group
     )
     by_selector: dict[str, list[Record]] = {}
     for record in (selection.record for selection in selections):
@@ -91,7 +91,7 @@ def _rankings(records: list[Record]) -> list[Block]:
     means = scores.groupby(level=0).mean()
     ranked = means.loc[means.rank().mean(axis=1).sort_values(ascending=False).index]
     rows: list[list[Cell | str]] = [
-        [str(name), *(number(value, "si") for value in own)] for name, own in ranked.iterrows()
+        [str(name), *(number(value, "si") for value in row)] for name, row in ranked.iterrows()
     ]
     table = Table(
         "Four rankings of the columns", ["Column", *ranked.columns], rows, "Means over folds."

@@ -30,7 +30,9 @@ def _classes_of(rows: Artifact) -> list[str]:
 
 def qualities_of(balances: list[Artifact], findings: Findings) -> pd.DataFrame:
     """A row for each class in each fold."""
-    records = [each.record for each in findings.qualities if each.linked("balance") in balances]
+    records = [
+        quality.record for quality in findings.qualities if quality.linked("balance") in balances
+    ]
     return pd.DataFrame(
         {"class": label, "invalid": record["invalid_share"]} | scores
         for record in records
@@ -43,14 +45,14 @@ def quality_table(qualities: dict[str, pd.DataFrame]) -> Table:
     rows: list[list[Cell | str]] = [
         [
             name,
-            *(number(own[measure].astype(float).mean()) for measure in measures),
-            *(number(own[share].mean(), ".1%") for share in ("near_copies", "invalid")),
-            name_some(own[own["collapsed"]]["class"].unique(), 3) or "no",
+            *(number(rows[measure].astype(float).mean()) for measure in measures),
+            *(number(rows[share].mean(), ".1%") for share in ("near_copies", "invalid")),
+            name_some(rows[rows["collapsed"]]["class"].unique(), 3) or "no",
         ]
-        for name, own in qualities.items()
+        for name, rows in qualities.items()
     ]
     return Table(
-        "Made rows against real test rows",
+        "Synthetic rows against real test rows",
         [
             "Balancer",
             "Told apart",
@@ -63,9 +65,9 @@ def quality_table(qualities: dict[str, pd.DataFrame]) -> Table:
             "Collapse",
         ],
         rows,
-        "Told apart is the AUC of a forest that separates made rows from real ones; 0.5 is ideal, "
+        "Told apart is the AUC of a forest that separates synthetic rows from real ones; 0.5 is ideal, "
         "which copies reach too. "
-        "Error is the mean squared distance to the nearest real row. Diversity is 1 when made rows "
+        "Error is the mean squared distance to the nearest real row. Diversity is 1 when synthetic rows "
         "lie as far apart as real ones. Marginals and correlations are distances, so 0 is ideal. "
         "Means over rare classes and seeds.",
     )
@@ -83,7 +85,7 @@ def quality_figures(groups: Groups, qualities: dict[str, pd.DataFrame]) -> list[
     figures: list[Block] = [
         charts.points(
             f"Score against the rows' {measure}",
-            {name: (own[measure].mean(), score) for name, (own, score) in scored.items()},
+            {name: (rows[measure].mean(), score) for name, (rows, score) in scored.items()},
             charts.axis(measure.title()),
             charts.axis("Macro-F1"),
         )
@@ -108,7 +110,7 @@ def gan_details(name: str, rows: Artifact, quality: pd.DataFrame | None) -> Sect
     losses = {part: (range(1, len(curve) + 1), curve) for part, curve in member["losses"].items()}
     shown = classes[member["classes"][0]]
     blocks: list[Block] = [Text(f"Its graph: {member['graph']}.")] if member["graph"] else []
-    epochs = spread((each["epochs"] for each in members), ".0f").text
+    epochs = spread((member["epochs"] for member in members), ".0f").text
     blocks.append(
         charts.lines(
             "Losses",
@@ -119,12 +121,12 @@ def gan_details(name: str, rows: Artifact, quality: pd.DataFrame | None) -> Sect
         )
     )
     for first in quality.head(1).itertuples() if quality is not None else ():
-        for column, (real, made) in first.quantiles.items():
+        for column, (real, synthetic) in first.quantiles.items():
             shares = np.linspace(0.02, 0.98, len(real))
             axes = (
                 charts.axis(charts.plain([column])[0], log=0 < 100 * min(real) < max(real)),
                 charts.axis("Share of rows below"),
             )
-            series = {"Real": (real, shares), "Made": (made, shares)}
+            series = {"Real": (real, shares), "Synthetic": (synthetic, shares)}
             blocks.append(charts.lines(f"Real and made {first[1]}: {column}", series, *axes))
     return section(name, *blocks, folded=True)

@@ -18,14 +18,14 @@ def network_table(results: pd.DataFrame) -> Table:
         [
             name,
             *(
-                number(own[column].mean(), "si")
+                number(trials[column].mean(), "si")
                 for column in ("parameter_count", "operation_count")
             ),
-            *(spread(own[column], ".0f") for column in ("epochs", "best_epoch")),
-            ", ".join(own["device"].unique()),
+            *(spread(trials[column], ".0f") for column in ("epochs", "best_epoch")),
+            ", ".join(trials["device"].unique()),
         ]
-        for name, own in ranked(results).items()
-        if "epochs" in own and own["epochs"].notna().all()
+        for name, trials in ranked(results).items()
+        if "epochs" in trials and trials["epochs"].notna().all()
     ]
     header = ["Network", "Parameters", "Operations a row", "Epochs run", "Best epoch", "Trained on"]
     return Table(

@@ -32,13 +32,17 @@ class AuditFold(Step):
     def build(self, folder: Path) -> Record:
         table = self.fold.linked("table").record
         columns = columns_in(table)
-        candidates = [each for each in columns if each.is_input(table["about"]["leaks_kept"])]
+        candidates = [column for column in columns if column.is_input(table["about"]["leaks_kept"])]
         probed = self._samples(_PROBED_ROWS, [TRAINING], [TUNING, VALIDATION])
         constant, too_fine = self._unusable(probed[0], candidates)
-        inferred = [each for each in candidates if not each.declared and each.name not in constant]
+        inferred = [
+            column for column in candidates if not column.declared and column.name not in constant
+        ]
         found = self._leaks_among(inferred) if self.enabled and inferred else {}
         inputs = [
-            each.name for each in candidates if each.name not in (*found, *constant, *too_fine)
+            column.name
+            for column in candidates
+            if column.name not in (*found, *constant, *too_fine)
         ]
         if not inputs:
             raise UserError(
@@ -47,7 +51,7 @@ class AuditFold(Step):
                 f"{name_some(found) or 'none'}. "
                 "Declare a true measurement with data.roles.COLUMN=feature."
             )
-        known = {each.name: each.exclusion for each in columns if each not in candidates}
+        known = {column.name: column.exclusion for column in columns if column not in candidates}
         return {
             "about": self.fold.record["about"],
             "fold": self.fold.name,
@@ -61,7 +65,7 @@ class AuditFold(Step):
     def _unusable(self, sample: pa.Table, columns: list[Column]) -> tuple[list[str], list[str]]:
         """The columns that are constant, and those that are so only once rounded to float32."""
         constant, too_fine = [], []
-        for name in (each.name for each in columns):
+        for name in (column.name for column in columns):
             if _is_constant(numbers_of(sample[name]).astype(np.float32)):
                 values = numbers_of(part_of(self.fold, TRAINING, [name])[name])
                 if _is_constant(values):
@@ -99,11 +103,11 @@ class AuditFold(Step):
     ) -> Record:
         from floodwatch.ml.leaks.probes import find_suspects, probe_score
 
-        leaks = [each.name for each in columns if each.stored and not each.is_input(False)]
+        leaks = [column.name for column in columns if column.stored and not column.is_input(False)]
         leaks += list(found)
         honest = [name for name in inputs if name not in leaks]
         names = list(dict.fromkeys(inputs + leaks))
-        clocks = [each.name for each in columns if each.role == Role.CLOCK] + list(found)
+        clocks = [column.name for column in columns if column.role == Role.CLOCK] + list(found)
         fitted, judged = (_probe_rows(part, names, samples[0], clocks) for part in samples)
         together = probe_score(fitted, judged, inputs)
         without = probe_score(fitted, judged, honest) if honest and honest != inputs else together

@@ -45,13 +45,13 @@ class Batches:
     @property
     def columns(self) -> list[Column]:
         columns = columns_in(self.dataset.record)
-        lost = unmergeable([each.name for each in columns if each.stored])
+        lost = unmergeable([column.name for column in columns if column.stored])
         if not any(self.merged_parts):
             return columns
         reason = "cannot be merged into 100-packet windows without a column that is missing"
         return [
-            Column(each.name, Role.IDENTIFIER, leak=reason) if each.name in lost else each
-            for each in columns
+            Column(column.name, Role.IDENTIFIER, leak=reason) if column.name in lost else column
+            for column in columns
         ]
 
     def read(self, names: Sequence[str] | None = None, threads: int = 1) -> Iterator[pa.Table]:

@@ -87,7 +87,9 @@ class SplitTable(Step):
         return {list(counts).index(name): keep for name, keep in wanted.items()}
 
     def _times(self) -> np.ndarray:
-        clocks = [each.name for each in columns_in(self.table.record) if each.role == Role.CLOCK]
+        clocks = [
+            column.name for column in columns_in(self.table.record) if column.role == Role.CLOCK
+        ]
         for name in clocks:
             times = load_rows(self.table, [name])[name].to_numpy()
             if np.isnan(times).mean() < 0.01:

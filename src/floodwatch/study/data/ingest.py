@@ -167,7 +167,7 @@ def read_parts(
             reading.remove()  # Its rows were damaged, so the file is read again.
     readings = _read(f"Reading {name}", store.jobs(steps), files, executor)
     return tuple(
-        (file.name, each.linked("result")) for file, each in zip(files, readings, strict=True)
+        (file.name, reading.linked("result")) for file, reading in zip(files, readings, strict=True)
     )
 
 
@@ -239,7 +239,7 @@ def _infer_columns(
     store: Store, shapes: list[tuple[SourceFile, Shape]], executor: Executor
 ) -> Mapping[str, Column]:
     totals: dict[str, Profile] = {}
-    steps, files = [ProfileFile(*each) for each in shapes], [file for file, _ in shapes]
+    steps, files = [ProfileFile(*shape) for shape in shapes], [file for file, _ in shapes]
     for artifact in _read("Profiling", store.jobs(steps), files, executor):
         for name, profile in artifact.record["columns"].items():
             totals.setdefault(name, Profile()).add(Profile(**profile))
@@ -248,11 +248,11 @@ def _infer_columns(
 
 def _shared_columns(parts: list[Artifact]) -> list[Column]:
     """A column that only some files have would tell a model which file a row is from."""
-    each = [{column.name: column for column in columns_in(part.record)} for part in parts]
-    every = {name: column for columns in each for name, column in columns.items()}
+    by_part = [{column.name: column for column in columns_in(part.record)} for part in parts]
+    every = {name: column for columns in by_part for name, column in columns.items()}
     return [
         column
-        if not column.stored or all(name in columns for columns in each)
+        if not column.stored or all(name in columns for columns in by_part)
         else Column(name, Role.IDENTIFIER, column.declared, "is missing from some of the files")
         for name, column in every.items()
     ]

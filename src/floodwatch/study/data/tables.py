@@ -56,7 +56,7 @@ class PrepareTable(Step):
             task,
             features.keep_leaks,
             features.audit
-            and any(each.is_input(False) and not each.declared for each in source.columns),
+            and any(column.is_input(False) and not column.declared for column in source.columns),
             # A cap that cannot bind changes nothing, so it must not change the key.
             data.max_rows if (data.max_rows or 0) < dataset.record["rows_kept"] else None,
             data.sampling == "balanced",
@@ -79,7 +79,7 @@ class PrepareTable(Step):
         dataset, labels = self.source.dataset.record, self.source.labels
         check_task(self.task, labels, dataset["dataset"])
         classes, target_of = self._classes(labels)
-        inputs = [each.name for each in self.source.columns if each.is_input(self.keep_leaks)]
+        inputs = [column.name for column in self.source.columns if column.is_input(self.keep_leaks)]
         if not inputs:
             raise UserError(
                 f"{dataset['dataset']} has no feature column. Declare one in data.roles."
@@ -173,13 +173,15 @@ class PrepareTable(Step):
         if not self.screen:
             return set()
         tested = [
-            each for each in self.source.columns if each.is_input(False) and not each.declared
+            column
+            for column in self.source.columns
+            if column.is_input(False) and not column.declared
         ]
         columns = tested + positions_among(self.source.columns)
         total = self.source.dataset.record["rows_kept"]
         size = min(total, tested_rows(len(columns)))
         mask = mask_of(np.random.default_rng(0).choice(total, size, replace=False), total)
-        batches = self.source.read([each.name for each in columns], self.threads)
+        batches = self.source.read([column.name for column in columns], self.threads)
         sample = pa.concat_tables(where(batches, mask))
         label_of = sample[LABEL].to_numpy()
         return set(leaks_in(sample, columns, self.source.labels, target_of[label_of]))
@@ -242,7 +244,7 @@ def bytes_of(table: Artifact) -> float:
 
 def positions_among(columns: list[Column]) -> list[Column]:
     """The clocks and row numbers, which give the order in which rows were recorded."""
-    return [each for each in columns if each.role == Role.CLOCK or each.numbered]
+    return [column for column in columns if column.role == Role.CLOCK or column.numbered]
 
 
 def leaks_in(

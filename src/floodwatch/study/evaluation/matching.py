@@ -132,7 +132,11 @@ def match_trials(
     their_tables = {trial.linked("table") for trial in trials}
     for table in tables:
         leaks_kept = table.record["about"]["leaks_kept"] != other_leak_setting
-        alike = {each.name for each in their_tables if is_same_table(each, table, leaks_kept)}
+        alike = {
+            candidate.name
+            for candidate in their_tables
+            if is_same_table(candidate, table, leaks_kept)
+        }
         splits = {split_of(table, pipeline, settings) for pipeline in TRAINING_PIPELINES}
         by_place = defaultdict(list)
         for trial in trials:

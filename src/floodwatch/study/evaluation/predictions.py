@@ -47,7 +47,7 @@ class RowPredictions(Step):
             "seed": np.full(len(rows), seed),
         }
         probabilities = np.full((len(rows), len(classes)), np.nan, np.float32)
-        for trial in (each for each in self.trials if each.record["about"]["seed"] == seed):
+        for trial in (trial for trial in self.trials if trial.record["about"]["seed"] == seed):
             parts = (
                 trial.linked("selection").linked("audit").linked("fold").arrays(PARTS_FILE)["parts"]
             )
@@ -55,5 +55,5 @@ class RowPredictions(Step):
             probabilities[parts == TEST] = trial.arrays(PREDICTIONS_FILE)["test"]
         return pa.table(
             columns
-            | {f"p({name})": own for name, own in zip(classes, probabilities.T, strict=True)}
+            | {f"p({name})": column for name, column in zip(classes, probabilities.T, strict=True)}
         )

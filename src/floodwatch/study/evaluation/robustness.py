@@ -90,10 +90,12 @@ class MatchTable(Step):
 
 def second_table_for(trial: Artifact, second_tables: list[Artifact]) -> Artifact | None:
     """A trial of an earlier version may use today's, if that has its classes and columns."""
-    own, columns = trial.linked("table").record, trial.linked("selection").record["columns"]
+    table, columns = trial.linked("table").record, trial.linked("selection").record["columns"]
     for second in second_tables:
         first = second.linked("table").record
-        is_alike = first["about"] == own["about"] and list(first["classes"]) == list(own["classes"])
+        is_alike = first["about"] == table["about"] and list(first["classes"]) == list(
+            table["classes"]
+        )
         if is_alike and set(columns) <= set(first["inputs"]):
             return second
     return None
@@ -151,7 +153,7 @@ class ScoreRest(Step):
 
 @dataclass(frozen=True)
 class TestRobustness(Step):
-    kind = "challenges"
+    kind = "challenges"  # Its name in the stores that users have.
     trial: Artifact
     second: Artifact | None
 

@@ -1,4 +1,4 @@
-"""What becomes of made rows besides training: they are judged, and exported beside the real ones."""
+"""What becomes of synthetic rows besides training: they are judged, and exported beside the real ones."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from floodwatch.ml.matrix import numbers_of
 from floodwatch.ml.splits import TEST, TRAINING
 from floodwatch.study.data.audits import audited_rows
 from floodwatch.study.data.folds import part_of, rows_of, table_of
-from floodwatch.study.training.balances import made_rows
+from floodwatch.study.training.balances import stored_synthetic_rows
 from floodwatch.tables.conversion import ROWS_FILE
 
 
@@ -29,28 +29,29 @@ class JudgeRows(Step):
 
         audit = self.balance.linked("audit")
         training, test = audited_rows(audit, TRAINING), audited_rows(audit, TEST)
-        made, classes = (
-            made_rows(self.balance, training),
+        synthetic, classes = (
+            stored_synthetic_rows(self.balance, training),
             audit.linked("fold").linked("table").record["classes"],
         )
         judged = {}
         for target, name in enumerate(classes):
-            own = [
-                rows.take(np.flatnonzero(rows.targets == target)) for rows in (made, test, training)
+            of_class = [
+                rows.take(np.flatnonzero(rows.targets == target))
+                for rows in (synthetic, test, training)
             ]
-            if len(own[0]) and len(own[1]) >= LEAST_HELD_OUT:
-                judged[name] = judge_rows(own[0], own[1], own[2])
-        invalid = int(Rules.of(training).broken_by(made.values).sum())
+            if len(of_class[0]) and len(of_class[1]) >= LEAST_HELD_OUT:
+                judged[name] = judge_rows(of_class[0], of_class[1], of_class[2])
+        invalid = int(Rules.of(training).broken_by(synthetic.values).sum())
         return {
             "balance": self.balance.name,
             "classes": judged,
-            "invalid_share": invalid / max(len(made), 1),
+            "invalid_share": invalid / max(len(synthetic), 1),
         }
 
 
 @dataclass(frozen=True)
 class AugmentedTable(Step):
-    """A fold's real training rows and the made ones, in the table's units, for another tool."""
+    """A fold's real training rows and the synthetic ones, in the table's units, for another tool."""
 
     kind = "augmented"
     balance: Artifact
@@ -69,9 +70,9 @@ def augmented_table(balance: Artifact) -> pa.Table:
     audit = balance.linked("audit")
     table = part_of(audit.linked("fold"), TRAINING)
     real = rows_of(table, audit.record["inputs"])
-    made, columns = made_rows(balance, real), {}
+    synthetic, columns = stored_synthetic_rows(balance, real), {}
     for index, name in enumerate(real.columns):
-        values = np.r_[real.values[:, index], made.values[:, index]]
+        values = np.r_[real.values[:, index], synthetic.values[:, index]]
         if real.is_category[index]:
             codes, first_rows = np.unique(numbers_of(table[name]), return_index=True)
             positions = np.searchsorted(codes, values).clip(max=len(codes) - 1)
@@ -79,8 +80,8 @@ def augmented_table(balance: Artifact) -> pa.Table:
         columns[name] = values
     classes = pa.array(list(table_of(audit).record["classes"]))
     added = {
-        "label": classes.take(np.r_[real.targets, made.targets]),
-        "synthetic": np.arange(len(real) + len(made)) >= len(real),
+        "label": classes.take(np.r_[real.targets, synthetic.targets]),
+        "synthetic": np.arange(len(real) + len(synthetic)) >= len(real),
     }
     for name, values in added.items():
         columns[name if name not in columns else f"floodwatch_{name}"] = values

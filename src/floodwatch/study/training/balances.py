@@ -60,9 +60,9 @@ class BalanceFold(Step):
         # On one thread, as the order of equally near neighbours depends on their number.
         with threadpool_limits(1), Recorder() as recorder:
             balanced = self.balance(task)
-        made = balanced.made or rows.take(np.empty(0, int))
-        save_arrays(folder / SYNTHETIC_FILE, values=made.values, targets=made.targets)
-        counts = np.bincount(made.targets, minlength=len(classes)).tolist()
+        synthetic = balanced.synthetic or rows.take(np.empty(0, int))
+        save_arrays(folder / SYNTHETIC_FILE, values=synthetic.values, targets=synthetic.targets)
+        counts = np.bincount(synthetic.targets, minlength=len(classes)).tolist()
         return {
             "about": self.audit.record["about"] | {"balancer": self.balancer},
             "audit": self.audit.name,
@@ -98,7 +98,7 @@ def flows_of(rows: pa.Table) -> np.ndarray:
     return np.column_stack([numbers_of(column) for column in rows.columns])
 
 
-def made_rows(balance: Artifact, like: Rows) -> Rows:
+def stored_synthetic_rows(balance: Artifact, like: Rows) -> Rows:
     """The balancer's new rows, in the columns of `like`."""
     stored, inputs = balance.arrays(SYNTHETIC_FILE), balance.linked("audit").record["inputs"]
     if not len(stored["targets"]):

@@ -71,20 +71,20 @@ class TrainStack(Step):
                 map(TrainGenerators.task, steps), settings, device, threads=1
             )
         records, members = {}, max(1, sum(map(len, trained)))
-        for step, own in zip(steps, trained, strict=True):
+        for step, of_step in zip(steps, trained, strict=True):
             weights = {
-                f"{at}.{name}": each
-                for at, member in enumerate(own)
-                for name, each in member.weights.items()
+                f"{at}.{name}": array
+                for at, member in enumerate(of_step)
+                for name, array in member.weights.items()
             }
             save_arrays(folder / step.key(), **weights)
-            reading = replace(recorder.reading, share=len(own) / members)
+            reading = replace(recorder.reading, share=len(of_step) / members)
             records[step.key()] = {
                 "about": step.audit.record["about"] | {"balancer": settings.kind},
                 "audit": step.audit.name,
                 "rare": step.task().rare.any(),
-                "members": [member.details for member in own],
-                "phases": {"gan_training": reading.to_json()} if own else {},
+                "members": [member.details for member in of_step],
+                "phases": {"gan_training": reading.to_json()} if of_step else {},
             }
         return {"records": records}
 
@@ -120,13 +120,13 @@ class GenerateRows(BalanceFold):
         trained = [
             Trained(
                 {
-                    name.partition(".")[2]: each
-                    for name, each in stored.items()
+                    name.partition(".")[2]: array
+                    for name, array in stored.items()
                     if name.startswith(f"{at}.")
                 },
-                own,
+                member,
             )
-            for at, own in enumerate(self.generators.record["members"])
+            for at, member in enumerate(self.generators.record["members"])
         ]
         return generate(task, self.settings, trained)
 

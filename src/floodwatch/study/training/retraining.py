@@ -54,14 +54,14 @@ class Retraining(Step):
         return {"trial": self._audit.store.locate(self.trial).name, **figures}
 
     def _train(
-        self, recipe: Recipe, training: Rows, tuning: Rows, made: Rows | None = None
+        self, recipe: Recipe, training: Rows, tuning: Rows, synthetic: Rows | None = None
     ) -> Model:
         return train_model(
             recipe,
             training,
             tuning,
             tuple(self.trial.table.record["classes"]),
-            made=made,
+            synthetic=synthetic,
             class_weights=self.trial.class_weights,
             threads=replace(self.trial, threads=self.threads).training_threads,
             device=self.trial.device,

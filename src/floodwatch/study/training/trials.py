@@ -23,7 +23,7 @@ from floodwatch.study.data.audits import audited_rows
 from floodwatch.study.data.extra_training import with_extra_training
 from floodwatch.study.data.folds import fold_seed, table_of
 from floodwatch.study.pruning import FAILURES, TRIALS
-from floodwatch.study.training.balances import made_rows
+from floodwatch.study.training.balances import stored_synthetic_rows
 from floodwatch.study.training.estimates import training_seconds, trial_bytes
 
 PREDICTIONS_FILE, HITS_FILE = "predictions.safetensors", "hits.safetensors"
@@ -131,13 +131,13 @@ class TrainModel(Step):
         )
 
     def synthetic_rows(self, like: Rows) -> Rows:
-        return with_extra_training(made_rows(self.balance, like), self.table)
+        return with_extra_training(stored_synthetic_rows(self.balance, like), self.table)
 
     def build(self, folder: Path) -> Record:
         audit = self.selection.linked("audit")
         table = self.table.record
         recipe, training, tuning, classes = self.ingredients()
-        made, checkpoint = self.synthetic_rows(training), audit.store.checkpoint(self)
+        synthetic, checkpoint = self.synthetic_rows(training), audit.store.checkpoint(self)
         warm_up(recipe, training, classes, self.device)
         with Recorder(self.gpus(), children=self.entry.pipeline == OWN) as recorder:
             model, details = train_model(
@@ -145,7 +145,7 @@ class TrainModel(Step):
                 training,
                 tuning,
                 classes,
-                made=made,
+                synthetic=synthetic,
                 class_weights=self.class_weights,
                 threads=self.training_threads,
                 device=self.device,
@@ -176,7 +176,7 @@ class TrainModel(Step):
         }
         checkpoint.unlink(missing_ok=True)
         return self.links() | {
-            "rows": {"training": len(training), "made": len(made)}
+            "rows": {"training": len(training), "made": len(synthetic)}
             | {k: len(v) for k, v in parts.items()},
             "tuning": {"summary": scores["tuning"]["summary"]},
             "validation": {key: scores["validation"][key] for key in ("summary", "confusion")},

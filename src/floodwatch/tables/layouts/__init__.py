@@ -1,20 +1,16 @@
-"""The published datasets. To add one, declare its layout and list it here."""
+"""The published datasets. To add one, declare its layout in this folder and list it here."""
 
-from floodwatch.tables.layouts.bot_iot import BOT_IOT
-from floodwatch.tables.layouts.cic_ids2017 import CIC_IDS2017
-from floodwatch.tables.layouts.ciciot2023 import FIRST_EDITION, LATER_EDITION
-from floodwatch.tables.layouts.ton_iot import TON_IOT
-from floodwatch.tables.layouts.unsw_nb15 import UNSW_NB15, UNSW_NB15_RAW
+from floodwatch.plugins import load
+from floodwatch.tables.layout import Layout
 
-LAYOUTS = {
-    layout.name: layout
-    for layout in (
-        FIRST_EDITION,
-        LATER_EDITION,
-        BOT_IOT,
-        TON_IOT,
-        UNSW_NB15,
-        UNSW_NB15_RAW,
-        CIC_IDS2017,
-    )
-}
+_DECLARED = (
+    "ciciot2023.FIRST_EDITION",
+    "ciciot2023.LATER_EDITION",
+    "bot_iot.BOT_IOT",
+    "ton_iot.TON_IOT",
+    "unsw_nb15.UNSW_NB15",
+    "unsw_nb15.UNSW_NB15_RAW",
+    "cic_ids2017.CIC_IDS2017",
+)
+_layouts: list[Layout] = [load(f"{__name__}.{path}") for path in _DECLARED]
+LAYOUTS = {layout.name: layout for layout in _layouts}

@@ -58,8 +58,8 @@ def _records(packets: np.ndarray) -> np.ndarray:
     records["captured"] = np.minimum(packets["size"], _KEPT_BYTES)
     records["kind"], records["version"] = np.where(packets["network"] == ARP, 0x0806, 0x0800), 0x45
     is_tcp, is_udp, is_icmp = (
-        (packets["protocol"] == each) & (packets["fragment"] != LATER_FRAGMENT)
-        for each in (TCP, UDP, ICMP)
+        (packets["protocol"] == protocol) & (packets["fragment"] != LATER_FRAGMENT)
+        for protocol in (TCP, UDP, ICMP)
     )
     records["length"] = np.minimum(
         20 + packets["payload"] + packets["header"] + 8 * is_icmp, 65_535

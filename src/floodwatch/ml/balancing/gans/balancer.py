@@ -46,26 +46,26 @@ def train_generators(
             for member, result in zip(stack, results, strict=True):
                 result.details.update(classes=list(member.codecs), graph=member.graph)
                 trained[id(member)] = result
-    return [[trained[id(member)] for member in own] for own in members]
+    return [[trained[id(member)] for member in fitted] for fitted in members]
 
 
 def generate(task: Imbalanced, settings: Any, trained: Sequence[Trained]) -> Balanced:
     """A rare class that has no generator, or whose generator makes too few valid rows, gets copies."""
     rules, wanted = Rules.of(task.rows), task.wanted
-    made = copies_of(task.rows, wanted, task.seed)
-    values, copied = made.values.copy(), wanted.copy()
+    synthetic = copies_of(task.rows, wanted, task.seed)
+    values, copied = synthetic.values.copy(), wanted.copy()
     with computing_on(torch.device("cpu"), 1, task.seed), torch.no_grad():
-        for member, own in zip(members_of(task, settings, rules), trained, strict=True):
+        for member, fitted in zip(members_of(task, settings, rules), trained, strict=True):
             stack = Stack([member], task.class_count, settings, torch.device("cpu"))
             stack.gan.load_state_dict(
-                {name: torch.tensor(each) for name, each in own.weights.items()}
+                {name: torch.tensor(array) for name, array in fitted.weights.items()}
             )
             stack.gan.eval()
             for target in member.codecs:
                 rows = _draw(stack, member, target, int(wanted[target]), settings, rules)
-                values[np.flatnonzero(made.targets == target)[: len(rows)]] = rows
+                values[np.flatnonzero(synthetic.targets == target)[: len(rows)]] = rows
                 copied[target] -= len(rows)
-    return Balanced(replace(made, values=values), details={"copied_rows": copied.tolist()})
+    return Balanced(replace(synthetic, values=values), details={"copied_rows": copied.tolist()})
 
 
 def _draw(

@@ -27,7 +27,7 @@ class RankCodec:
 
     def __init__(self, rows: Rows, whole: np.ndarray, spread: float) -> None:
         self._columns = [
-            _Ranks.of(*each) for each in zip(rows.values.T, rows.is_category, strict=True)
+            _Ranks.of(*column) for column in zip(rows.values.T, rows.is_category, strict=True)
         ]
         self._whole, self._spread = whole, spread
 
@@ -35,7 +35,8 @@ class RankCodec:
         """Equal values are spread within their stretch, as a generator cannot hit one point."""
         offsets = 0.5 + self._spread * (random.random(values.shape) - 0.5)
         ranks = [
-            own.ranks(*each) for own, *each in zip(self._columns, values.T, offsets.T, strict=True)
+            codec.ranks(*arrays)
+            for codec, *arrays in zip(self._columns, values.T, offsets.T, strict=True)
         ]
         return ndtri(np.clip(np.column_stack(ranks), 1e-4, 1 - 1e-4)).astype(np.float32)
 
@@ -48,7 +49,7 @@ class RankCodec:
 
     def _from_ranks(self, ranks: np.ndarray) -> np.ndarray:
         values = np.column_stack(
-            [own.values_at(each) for own, each in zip(self._columns, ranks.T, strict=True)]
+            [codec.values_at(column) for codec, column in zip(self._columns, ranks.T, strict=True)]
         )
         return np.where(self._whole, np.rint(values), values).astype(np.float32)
 
@@ -105,13 +106,15 @@ class PcaCodec:
         return (self._encoder.transform(values) - self._middle) / self._half
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
-        own = self._encoder
+        encoder = self._encoder
         wide = (
-            (encoded * self._half + self._middle) @ own.axes.T + own.centre
-        ) / own.scale + own.shift
+            (encoded * self._half + self._middle) @ encoder.axes.T + encoder.centre
+        ) / encoder.scale + encoder.shift
         columns = [
-            own.category[mine][wide[:, mine].argmax(axis=1)] if is_category else wide[:, mine][:, 0]
+            encoder.category[mine][wide[:, mine].argmax(axis=1)]
+            if is_category
+            else wide[:, mine][:, 0]
             for index, is_category in enumerate(self._rows.is_category)
-            if (mine := own.source == index).any()
+            if (mine := encoder.source == index).any()
         ]
         return np.column_stack(columns).astype(np.float32)

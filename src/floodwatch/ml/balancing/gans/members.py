@@ -46,11 +46,11 @@ def _member(
     random, codecs, encoded = np.random.default_rng(seed), {}, []
     targets = np.sort(np.resize(classes, TABLE_ROWS))
     for target in classes:
-        own = np.flatnonzero(task.rows.targets == target)
+        of_class = np.flatnonzero(task.rows.targets == target)
         codecs[target] = codec = shared or RankCodec(
-            task.rows.take(own), rules.whole, settings.spread
+            task.rows.take(of_class), rules.whole, settings.spread
         )
-        chosen = random.permutation(own)[: (targets == target).sum()]
+        chosen = random.permutation(of_class)[: (targets == target).sum()]
         repeated = np.resize(chosen, (targets == target).sum())
         encoded.append(codec.encode(task.rows.values[repeated], random))
     rows = np.vstack(encoded)

@@ -47,15 +47,18 @@ class Gan(nn.Module):
         self._build_plain(seeds, self.settings.noise, self.columns)
 
     def _build_plain(self, seeds: Seeds, generator_inputs: int, critic_inputs: int) -> None:
-        made, judged = (
+        generator_widths, critic_widths = (
             [generator_inputs, *self.settings.generator],
             [critic_inputs, *self.settings.critic],
         )
         self.generator.update(
-            {"body": hidden_layers(seeds, made), "head": Linear(seeds, made[-1], self.columns)}
+            {
+                "body": hidden_layers(seeds, generator_widths),
+                "head": Linear(seeds, generator_widths[-1], self.columns),
+            }
         )
-        body = hidden_layers(seeds, judged, self.settings.dropout)
-        self.critic.update({"body": body, "head": Linear(seeds, judged[-1], 1)})
+        body = hidden_layers(seeds, critic_widths, self.settings.dropout)
+        self.critic.update({"body": body, "head": Linear(seeds, critic_widths[-1], 1)})
 
     def stages(self) -> list[Stage]:
         return [Stage(self.settings.epochs)]
@@ -83,12 +86,12 @@ class Gan(nn.Module):
     def real(self, batch: Batch) -> Tensor:
         return batch.rows
 
-    def _scores(self, made: Tensor, batch: Batch) -> tuple[Tensor, ...]:
-        """Of the real rows and of the made ones, in one pass."""
+    def _scores(self, generated: Tensor, batch: Batch) -> tuple[Tensor, ...]:
+        """Of the real rows and of the synthetic ones, in one pass."""
         twice = Batch(*(torch.cat([part, part], dim=1) for part in batch))
-        return self.score(self._blurred(torch.cat([self.real(batch), made], dim=1)), twice).chunk(
-            2, dim=1
-        )
+        return self.score(
+            self._blurred(torch.cat([self.real(batch), generated], dim=1)), twice
+        ).chunk(2, dim=1)
 
     def _blurred(self, rows: Tensor) -> Tensor:
         """With noise on both sides, a critic cannot win by learning a few real rows by heart."""
@@ -97,13 +100,13 @@ class Gan(nn.Module):
 
     def critic_losses(self, batch: Batch) -> dict[str, Tensor]:
         with torch.no_grad():
-            made = self.generate(self.noise(batch), batch)
-        real, fake = self._scores(made, batch)
+            generated = self.generate(self.noise(batch), batch)
+        real, fake = self._scores(generated, batch)
         return {"critic": (functional.softplus(-real) + functional.softplus(fake)).mean(dim=1)}
 
     def generator_losses(self, batch: Batch) -> dict[str, Tensor]:
-        made = self._blurred(self.generate(self.noise(batch), batch))
-        return {"generator": functional.softplus(-self.score(made, batch)).mean(dim=1)}
+        generated = self._blurred(self.generate(self.noise(batch), batch))
+        return {"generator": functional.softplus(-self.score(generated, batch)).mean(dim=1)}
 
 
 class WassersteinGan(Gan):
@@ -111,12 +114,12 @@ class WassersteinGan(Gan):
 
     def _build(self, seeds: Seeds, classes: int) -> None:
         self.critic_steps, (first, *others) = self.settings.critic_steps, self.settings.generator
-        judged = [self.columns, *self.settings.critic]
+        critic_widths = [self.columns, *self.settings.critic]
         self.generator.update({"first": Linear(seeds, self.settings.noise, first)})
         self.generator["blocks"] = nn.ModuleList(_Residual(seeds, first, width) for width in others)
         self.generator["head"] = Linear(seeds, first, self.columns)
-        body = hidden_layers(seeds, judged, self.settings.dropout, norm=True)
-        self.critic.update({"body": body, "head": Linear(seeds, judged[-1], 1)})
+        body = hidden_layers(seeds, critic_widths, self.settings.dropout, norm=True)
+        self.critic.update({"body": body, "head": Linear(seeds, critic_widths[-1], 1)})
 
     def generate(self, noise: Tensor, batch: Batch) -> Tensor:
         hidden = functional.leaky_relu(self.generator["first"](noise), 0.2)
@@ -126,10 +129,10 @@ class WassersteinGan(Gan):
 
     def critic_losses(self, batch: Batch) -> dict[str, Tensor]:
         with torch.no_grad():
-            made = self.generate(self.noise(batch), batch)
-        real, fake = self._scores(made, batch)
-        share = torch.rand(made.shape[1], 1, device=made.device)
-        between = self._blurred(torch.lerp(batch.rows, made, share)).requires_grad_()
+            generated = self.generate(self.noise(batch), batch)
+        real, fake = self._scores(generated, batch)
+        share = torch.rand(generated.shape[1], 1, device=generated.device)
+        between = self._blurred(torch.lerp(batch.rows, generated, share)).requires_grad_()
         (slope,) = torch.autograd.grad(self.score(between, batch).sum(), between, create_graph=True)
         penalty = (slope.norm(dim=2) - 1).square().mean(dim=1)
         return {
@@ -139,11 +142,11 @@ class WassersteinGan(Gan):
 
     def generator_losses(self, batch: Batch) -> dict[str, Tensor]:
         noise = self.noise(batch)
-        made = self.generate(noise, batch)
-        features = self.features(self._blurred(made), batch)
+        generated = self.generate(noise, batch)
+        features = self.features(self._blurred(generated), batch)
         with torch.no_grad():
             real = self.features(self._blurred(batch.rows), batch)
-        moved = (made - made.roll(1, dims=1)).norm(dim=2) / (
+        moved = (generated - generated.roll(1, dims=1)).norm(dim=2) / (
             (noise - noise.roll(1, dims=1)).norm(dim=2) + 1e-8
         )
         mismatch = (features.mean(dim=1) - real.mean(dim=1)).square() + (
@@ -179,26 +182,31 @@ class ProgressiveGan(Gan):
 
     def _build(self, seeds: Seeds, classes: int) -> None:
         self.widths = [*sorted({w for w in self.settings.widths if w < self.columns}), self.columns]
-        made, judged = [self.settings.noise, *self.settings.generator], self.settings.critic
+        generator_widths, critic_widths = (
+            [self.settings.noise, *self.settings.generator],
+            self.settings.critic,
+        )
         self.generator.update(
             {
-                "body": hidden_layers(seeds, made),
+                "body": hidden_layers(seeds, generator_widths),
                 "grown": nn.ModuleList(
-                    hidden_layers(seeds, [made[-1]] * 2) for _ in self.widths[1:]
+                    hidden_layers(seeds, [generator_widths[-1]] * 2) for _ in self.widths[1:]
                 ),
-                "heads": nn.ModuleList(Linear(seeds, made[-1], width) for width in self.widths),
+                "heads": nn.ModuleList(
+                    Linear(seeds, generator_widths[-1], width) for width in self.widths
+                ),
             }
         )
         self.critic.update(
             {
                 "entries": nn.ModuleList(
-                    hidden_layers(seeds, [width, judged[0]]) for width in self.widths
+                    hidden_layers(seeds, [width, critic_widths[0]]) for width in self.widths
                 ),
                 "grown": nn.ModuleList(
-                    hidden_layers(seeds, [judged[0]] * 2) for _ in self.widths[1:]
+                    hidden_layers(seeds, [critic_widths[0]] * 2) for _ in self.widths[1:]
                 ),
-                "body": hidden_layers(seeds, judged, self.settings.dropout),
-                "head": Linear(seeds, judged[-1], 1),
+                "body": hidden_layers(seeds, critic_widths, self.settings.dropout),
+                "head": Linear(seeds, critic_widths[-1], 1),
             }
         )
         self.stage = len(self.widths) - 1
@@ -221,26 +229,26 @@ class ProgressiveGan(Gan):
         )
 
     def generate(self, noise: Tensor, batch: Batch) -> Tensor:
-        own: Any = self.generator
-        hidden = before = own["body"](noise)
-        for layer in own["grown"][: self.stage]:
+        generator: Any = self.generator
+        hidden = before = generator["body"](noise)
+        for layer in generator["grown"][: self.stage]:
             before, hidden = hidden, hidden + layer(hidden)
-        rows = self._bounded(own["heads"][self.stage](hidden))
+        rows = self._bounded(generator["heads"][self.stage](hidden))
         return (
-            self._blended(self._bounded(own["heads"][self.stage - 1](before)), rows)
+            self._blended(self._bounded(generator["heads"][self.stage - 1](before)), rows)
             if self.stage
             else rows
         )
 
     def features(self, rows: Tensor, batch: Batch) -> Tensor:
-        own: Any = self.critic
-        hidden = own["entries"][self.stage](rows)
+        critic: Any = self.critic
+        hidden = critic["entries"][self.stage](rows)
         for stage in range(self.stage, 0, -1):
-            hidden = hidden + own["grown"][stage - 1](hidden)
+            hidden = hidden + critic["grown"][stage - 1](hidden)
             if stage == self.stage:
-                coarse = own["entries"][stage - 1](_resized(rows, self.widths[stage - 1]))
+                coarse = critic["entries"][stage - 1](_resized(rows, self.widths[stage - 1]))
                 hidden = torch.lerp(coarse, hidden, self.faded_in)
-        return own["body"](hidden)
+        return critic["body"](hidden)
 
     def _blended(self, coarse: Tensor, fine: Tensor) -> Tensor:
         return torch.lerp(_resized(coarse, fine.shape[2]), fine, self.faded_in)

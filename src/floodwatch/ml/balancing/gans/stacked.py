@@ -16,7 +16,7 @@ Seeds = Sequence[torch.Generator]  # One for each member.
 
 def drawn(seeds: Seeds, *shape: int, bound: float) -> nn.Parameter:
     return nn.Parameter(
-        torch.stack([torch.empty(shape).uniform_(-bound, bound, generator=each) for each in seeds])
+        torch.stack([torch.empty(shape).uniform_(-bound, bound, generator=seed) for seed in seeds])
     )
 
 

@@ -64,9 +64,9 @@ class _Loop:
         betas = (settings.momentum, settings.variance_momentum)
         self._generator = Adam(stack.gan.generator.parameters(), settings.rate, betas)
         self._critic = Adam(stack.gan.critic.parameters(), settings.rate, betas)
-        self._weights = [each.detach() for each in stack.gan.parameters()]
+        self._weights = [parameter.detach() for parameter in stack.gan.parameters()]
         # A GAN's weights circle around good ones, so their running mean makes the better rows.
-        self._mean, self._best = ([each.clone() for each in self._weights] for _ in range(2))
+        self._mean, self._best = ([weight.clone() for weight in self._weights] for _ in range(2))
         self._losses: dict[str, Tensor] = {}
         self._history: dict[str, list[list[float]]] = {}
         self._least = np.full(stack.gan.members, np.inf)
@@ -107,10 +107,10 @@ class _Loop:
             batch = self._stack.random_batch(self._settings.batch)
             losses = self._gan.critic_losses(batch)
             self._critic.minimise(torch.stack(list(losses.values())).sum())
-        own = self._gan.generator_losses(batch)
-        self._generator.minimise(torch.stack(list(own.values())).sum())
+        generator_losses = self._gan.generator_losses(batch)
+        self._generator.minimise(torch.stack(list(generator_losses.values())).sum())
         torch._foreach_lerp_(self._mean, self._weights, 1 - self._settings.averaging)
-        for name, loss in (losses | own).items():
+        for name, loss in (losses | generator_losses).items():
             if name not in self._losses:
                 self._losses[name] = torch.zeros_like(loss)
             self._losses[name] += loss.detach()
@@ -118,7 +118,7 @@ class _Loop:
     @torch.no_grad()
     def _all_are_stale(self, epoch: int) -> bool:
         """Keep each member's best weights: those whose rows lie closest to its training rows."""
-        live = [each.clone() for each in self._weights]
+        live = [weight.clone() for weight in self._weights]
         torch._foreach_copy_(self._weights, self._mean)
         batch = self._stack.batch(
             torch.arange(0, TABLE_ROWS, TABLE_ROWS // _WATCHED_ROWS + 1, device=self._device)
@@ -127,9 +127,9 @@ class _Loop:
             torch.manual_seed(
                 1
             )  # The same noise each time, so that epochs differ by their weights alone.
-            made = self._gan.generate(self._gan.noise(batch), batch)
+            synthetic = self._gan.generate(self._gan.noise(batch), batch)
         torch._foreach_copy_(self._weights, live)
-        distance = _energy_distance(made, batch.rows).cpu().numpy()
+        distance = _energy_distance(synthetic, batch.rows).cpu().numpy()
         running = (self._best_epoch == 0) | (epoch - self._best_epoch <= self._settings.patience)
         better = running & (distance < self._least)
         self._least[better], self._best_epoch[better], self._last_epoch[running] = (
@@ -154,22 +154,26 @@ class _Loop:
             {
                 "epochs": epochs,
                 "best_epoch": int(self._best_epoch[member]),
-                "parameter_count": sum(each.size for each in weights.values()),
+                "parameter_count": sum(weight.size for weight in weights.values()),
                 "losses": {
                     name: [
                         round(epoch[member], 5) if math.isfinite(epoch[member]) else None
-                        for epoch in own[:epochs]
+                        for epoch in history[:epochs]
                     ]
-                    for name, own in self._history.items()
+                    for name, history in self._history.items()
                 },
             },
         )
 
 
-def _energy_distance(made: Tensor, real: Tensor) -> Tensor:
+def _energy_distance(synthetic: Tensor, real: Tensor) -> Tensor:
     """Zero only if two sets of rows have the same distribution."""
 
     def mean_distance(first: Tensor, second: Tensor) -> Tensor:
         return torch.cdist(first, second).mean(dim=(1, 2))
 
-    return 2 * mean_distance(made, real) - mean_distance(made, made) - mean_distance(real, real)
+    return (
+        2 * mean_distance(synthetic, real)
+        - mean_distance(synthetic, synthetic)
+        - mean_distance(real, real)
+    )

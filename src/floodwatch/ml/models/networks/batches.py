@@ -29,7 +29,8 @@ class Batches:
         self.count, self.size = len(values) // size, size
         held = min(self.count, max(1, _BUFFER_BYTES // values[:size].nbytes))
         self._buffers = [
-            each.new_empty(held, size, *each.shape[1:], device=device) for each in self._sources
+            source.new_empty(held, size, *source.shape[1:], device=device)
+            for source in self._sources
         ]
         self._cursor = torch.zeros(1, dtype=torch.long, device=device)
 

@@ -20,7 +20,9 @@ class Checkpoint:
     def __init__(self, path: Path | None, **groups: dict[str, Tensor]) -> None:
         self._path = path
         self._tensors = {
-            f"{group}.{name}": each for group, own in groups.items() for name, each in own.items()
+            f"{group}.{name}": tensor
+            for group, tensors in groups.items()
+            for name, tensor in tensors.items()
         }
         self._saved = time.monotonic()
 
@@ -40,8 +42,8 @@ class Checkpoint:
     def save_if_due(self, notes: Any) -> None:
         if self._path and time.monotonic() - self._saved >= _SECONDS_BETWEEN:
             tensors = {
-                name: each.detach().cpu().contiguous().clone()
-                for name, each in self._tensors.items()
+                name: tensor.detach().cpu().contiguous().clone()
+                for name, tensor in self._tensors.items()
             }
             tensors["notes"] = torch.frombuffer(
                 bytearray(json.dumps(notes).encode()), dtype=torch.uint8

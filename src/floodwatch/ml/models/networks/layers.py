@@ -100,9 +100,11 @@ class Bins(nn.Module):
 
     def place(self, edges: Sequence[np.ndarray]) -> None:
         """Set each column's bins. Any that its edges do not fill stay at 0."""
-        for start, own in zip(np.cumsum([0, *self.counts]), edges, strict=False):
-            self.low[start : start + len(own) - 1] = torch.as_tensor(own[:-1])
-            self.scale[start : start + len(own) - 1] = torch.as_tensor(1 / np.diff(own))
+        for start, column_edges in zip(np.cumsum([0, *self.counts]), edges, strict=False):
+            self.low[start : start + len(column_edges) - 1] = torch.as_tensor(column_edges[:-1])
+            self.scale[start : start + len(column_edges) - 1] = torch.as_tensor(
+                1 / np.diff(column_edges)
+            )
 
     def forward(self, values: Tensor) -> Tensor:
         picked = values.gather(1, self.source.expand(values.shape[0], -1))
@@ -112,8 +114,13 @@ class Bins(nn.Module):
 def bin_edges(values: np.ndarray, bins: int) -> list[np.ndarray]:
     """At quantiles, so a flag gets one bin. A constant column gets one that nothing reaches."""
     knots = np.quantile(values, np.linspace(0, 1, bins + 1), axis=0, method="nearest").T
-    edges = [np.unique(own.round(5)) for own in knots]
-    return [own if len(own) > 1 else np.r_[own, own + 1 + abs(own)] for own in edges]
+    edges = [np.unique(column_knots.round(5)) for column_knots in knots]
+    return [
+        column_edges
+        if len(column_edges) > 1
+        else np.r_[column_edges, column_edges + 1 + abs(column_edges)]
+        for column_edges in edges
+    ]
 
 
 class Tokens(nn.Module):

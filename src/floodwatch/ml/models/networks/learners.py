@@ -34,13 +34,13 @@ def learn_transformer(training: Training, settings: methods.Transformer) -> Lear
 def new_network(training: Training, settings: Any, kind: str) -> Network:
     """The settings that are not the trainer's are the module's."""
     options = asdict(settings)
-    for each in fields(methods.NetworkTraining):
-        del options[each.name]
+    for field in fields(methods.NetworkTraining):
+        del options[field.name]
     rows = np.random.default_rng(0).permutation(len(training.values))[:_EDGE_ROWS]
     edges = bin_edges(training.values[rows], settings.bins) if settings.bins else []
     if kind == "Dense":
         del options["bins"]
-        options["bin_counts"] = [len(own) - 1 for own in edges]
+        options["bin_counts"] = [len(column_edges) - 1 for column_edges in edges]
     network = Network.untrained(facts_of(kind, training, options))
     for layer in network.module.modules():
         if isinstance(layer, Bins):

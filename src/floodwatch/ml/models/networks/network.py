@@ -66,7 +66,7 @@ class Network:
         def note(_: nn.Module, __: Any, output: Any) -> None:
             sizes.append(output.numel() // 2 if isinstance(output, torch.Tensor) else 0)
 
-        hooks = [each.register_forward_hook(note) for each in self.module.modules()]
+        hooks = [layer.register_forward_hook(note) for layer in self.module.modules()]
         with torch.no_grad():
             self.module(torch.zeros(2, self.facts["columns"]))
         for hook in hooks:
@@ -78,19 +78,21 @@ class Network:
         with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
             self.module(torch.zeros(2, self.facts["columns"]))
         return {
-            "parameter_count": sum(each.numel() for each in self.module.parameters()),
+            "parameter_count": sum(parameter.numel() for parameter in self.module.parameters()),
             "operation_count": counter.get_total_flops() // 2,
         }
 
     def to_stored(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-        return {name: each.numpy() for name, each in self.module.state_dict().items()}, self.facts
+        return {
+            name: tensor.numpy() for name, tensor in self.module.state_dict().items()
+        }, self.facts
 
     @classmethod
     def from_stored(cls, arrays: dict[str, np.ndarray], facts: dict[str, Any]) -> Self:
         with torch.random.fork_rng([]):
             network = cls.untrained(facts)
         network.module.load_state_dict(
-            {name: torch.as_tensor(each) for name, each in arrays.items()}
+            {name: torch.as_tensor(array) for name, array in arrays.items()}
         )
         network.module.eval()
         return network

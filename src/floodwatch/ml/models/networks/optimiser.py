@@ -16,15 +16,18 @@ class Adam:
         betas: tuple[float, float] = (0.9, 0.999),
         l2: float = 0,
     ) -> None:
-        self.parameters = [each for each in parameters if each.requires_grad]
+        self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self._betas, self._l2 = betas, l2
-        device, total = self.parameters[0].device, sum(each.numel() for each in self.parameters)
+        device, total = (
+            self.parameters[0].device,
+            sum(parameter.numel() for parameter in self.parameters),
+        )
         # On a GPU one block of threads takes up to 65,536 values of a tensor in turn, which leaves
         # the rest idle. Cut into pieces, the same tensors take a fraction of the time.
         self._piece = max(2_048, total // 24 // 4 * 4) if device.type == "cuda" else 0
-        self._values = self._pieces(each.detach() for each in self.parameters)
+        self._values = self._pieces(parameter.detach() for parameter in self.parameters)
         self._means, self._squares = (
-            [torch.zeros_like(each) for each in self._values] for _ in range(2)
+            [torch.zeros_like(value) for value in self._values] for _ in range(2)
         )
         self.rate, self._count = torch.tensor(rate, device=device), torch.zeros((), device=device)
 
@@ -33,7 +36,7 @@ class Adam:
         self._count += 1
         torch._fused_adam_(
             self._values,
-            self._pieces(each.contiguous() for each in gradients),
+            self._pieces(gradient.contiguous() for gradient in gradients),
             self._means,
             self._squares,
             [],
@@ -50,7 +53,7 @@ class Adam:
     def _pieces(self, tensors: Iterable[Tensor]) -> list[Tensor]:
         if not self._piece:
             return list(tensors)
-        return [piece for each in tensors for piece in each.view(-1).split(self._piece)]
+        return [piece for tensor in tensors for piece in tensor.view(-1).split(self._piece)]
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors: copying into them restores the optimiser."""

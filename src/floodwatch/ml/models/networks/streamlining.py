@@ -11,7 +11,7 @@ from floodwatch.ml.models.networks.layers import Convolution, Dropout
 def streamlined(module: nn.Module) -> nn.Module:
     """Dropout goes, and batch norm becomes part of the layer before it."""
     module = deepcopy(module).eval().requires_grad_(False)
-    for sequence in [each for each in module.modules() if isinstance(each, nn.Sequential)]:
+    for sequence in [layer for layer in module.modules() if isinstance(layer, nn.Sequential)]:
         layers: list[nn.Module] = []
         for layer in sequence:
             before = layers[-1] if layers else None

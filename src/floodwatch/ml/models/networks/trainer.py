@@ -72,7 +72,7 @@ class Trainer:
     def train(self) -> dict[str, Any]:
         """Leaves the module with its best weights, and returns what happened."""
         weights = self._module.state_dict()
-        best = {name: each.clone() for name, each in weights.items()}
+        best = {name: weight.clone() for name, weight in weights.items()}
         checkpoint = Checkpoint(
             self._training.checkpoint, weights=weights, best=best, adam=self._optimiser.state()
         )

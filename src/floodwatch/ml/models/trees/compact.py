@@ -43,8 +43,8 @@ def learn_compact_bagdt(training: Training, settings: CompactBagDT) -> Learned:
     votes = [_rounded(estimator.tree_.value[:, 0]) for estimator in grown.estimators_]
     for price in _PRICES:
         trees = [
-            _pruned(estimator.tree_, own, grown.classes_, price)
-            for estimator, own in zip(grown.estimators_, votes, strict=True)
+            _pruned(estimator.tree_, tree_votes, grown.classes_, price)
+            for estimator, tree_votes in zip(grown.estimators_, votes, strict=True)
         ]
         candidates += _candidates(trees, full, values, truth)
     candidates.sort(key=lambda candidate: candidate.nodes)
@@ -57,7 +57,9 @@ def learn_compact_bagdt(training: Training, settings: CompactBagDT) -> Learned:
         candidates = [
             c for c, size in zip(candidates, sizes, strict=True) if size <= settings.max_bytes
         ]
-    close = [each for each in candidates if each.score >= full_score - settings.tolerance]
+    close = [
+        candidate for candidate in candidates if candidate.score >= full_score - settings.tolerance
+    ]
     if _too_few(truth, settings.tolerance):
         least = _LEAST_NODE_SHARE * full.sizes.sum()
         sound = [c for c in close if c.nodes >= least and len(c.forest.sizes) >= _LEAST_TREES]
@@ -93,7 +95,7 @@ def _candidates(
     for count in sorted({*(count for count in _TREE_COUNTS if count < len(trees)), len(trees)}):
         starts = range(0, len(trees) - count + 1, count)[:_DRAWS]
         sets = [forest(trees[start : start + count]) for start in starts]
-        scores = [macro_f1(truth, each.labels(values), len(full.baseline)) for each in sets]
+        scores = [macro_f1(truth, subset.labels(values), len(full.baseline)) for subset in sets]
         found.append(_Candidate(sets[0], min(scores[0], float(np.mean(scores)))))
     return found
 

@@ -88,7 +88,7 @@ def from_gradient_boosting(booster: Any, rounds: int, class_count: int) -> Fores
             np.array([target]),
         )
         for predictors in booster._predictors[:rounds]
-        for target, nodes in zip(voted, (each.nodes for each in predictors), strict=True)
+        for target, nodes in zip(voted, (predictor.nodes for predictor in predictors), strict=True)
     ]
     baseline = _baseline(classes, class_count)
     baseline[voted] = booster._baseline_prediction.ravel()
