@@ -17,7 +17,7 @@ class UserError(click.ClickException):
 
 
 def without_secrets(text: str) -> str:
-    """The text less any password or token in a URL."""
+    """The text with any password or token removed from its URLs."""
     return re.sub(r"(://\S*?)\?\S+=\S+", r"\1", re.sub(r"://[^/\s]*@", "://", text))
 
 

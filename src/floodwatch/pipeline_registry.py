@@ -36,7 +36,7 @@ def register_pipelines() -> dict[str, Pipeline]:
 
 
 def _added_by_the_study(pipelines: dict[str, Pipeline]) -> dict[str, Pipeline]:
-    """Kedro puts the study's folder on the import path."""
+    """The pipelines of a study's `study_pipelines.py`. Kedro puts its folder on the import path."""
     if find_spec(_STUDYS_MODULE) is None:
         return {}
     return import_module(_STUDYS_MODULE).register_pipelines(dict(pipelines))

@@ -13,7 +13,7 @@ from floodwatch.files.local import flush_to_disk, replacing
 
 
 def refuse_to_overwrite(output: str | Path, inputs: Iterable[str | Path]) -> None:
-    """A link or another spelling of a path is the same file. `-` is a standard stream."""
+    """Refuse an output that is one of the inputs, under any link or spelling of its path."""
     if str(output) == "-" or not Path(output).is_file():
         return
     written = Path(output).stat()
@@ -26,7 +26,7 @@ def refuse_to_overwrite(output: str | Path, inputs: Iterable[str | Path]) -> Non
 
 @contextmanager
 def binary_output(name: str) -> Iterator[BinaryIO]:
-    """`-` is standard output. An earlier file stays as it was unless the new one is complete."""
+    """Open a file, or standard output for `-`. An existing file is replaced only on success."""
     if name == "-":
         yield sys.stdout.buffer
         return

@@ -69,7 +69,7 @@ def _columns_of(file: SourceFile, detector: SavedDetector) -> tuple[Shape, list[
 def _labelled(
     file: SourceFile, shape: Shape, names: list[str], detector: SavedDetector
 ) -> Iterator[tuple[Any, ...]]:
-    """A row that cannot be read gets no label, and never a guessed one."""
+    """Label each block of rows. A row that cannot be read gets no label."""
     is_text = [name in detector.categories for name in detector.model.columns]
     numeric = [name for name, text in zip(names, is_text, strict=True) if not text]
     first_line = shape.lines_before_rows + 1

@@ -206,7 +206,7 @@ class Transformer(Network):
 
 @dataclass(frozen=True, kw_only=True)
 class OwnModel(NetworkTraining):
-    """An estimator uses only `scaler` of the trainer's settings."""
+    """A model that a study names by import path. Estimators use `scaler`, and no other trainer setting."""
 
     path: str
     arguments: dict[str, Any]

@@ -93,7 +93,7 @@ class LearningCurves:
 
 @dataclass(frozen=True)
 class PowerModel:
-    """Watts, from how busy the machine is."""
+    """A linear model of a machine's watts, from its processor, GPU and memory load."""
 
     base_watts: float = within(ge=0)
     watts_per_cpu_percent: float = within(ge=0)

@@ -24,7 +24,7 @@ MOST_VARIANTS = 1_000
 
 
 def changes_to_try(settings: Settings, sections: list[str]) -> list[Changes]:
-    """For the searched settings within these sections, such as `model.dnn`. Without any, `[{}]`."""
+    """The changes of each variant within these sections, such as `model.dnn`; `[{}]` if none."""
     search = settings.search
     space = {
         path: values

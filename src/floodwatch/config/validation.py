@@ -91,7 +91,7 @@ def _tidy(kind: Any, value: Any, path: tuple[str, ...]) -> Any:
 
 
 def _with_dots_restored(named: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """`--params` splits a name such as `tcp.len` into a group and its member."""
+    """Rejoin column names such as `tcp.len`, which `--params` splits into nested keys."""
     for name, value in named.items():
         if isinstance(value, Mapping):
             yield from _with_dots_restored(value, f"{prefix}{name}.")

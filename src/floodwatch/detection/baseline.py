@@ -20,10 +20,10 @@ _STEPS, _MOST_SAMPLED = 100, 1e6
 def adapt(
     saved: SavedDetector, source: Source, false_alarm_rate: float
 ) -> tuple[SavedDetector, list[Incident], int]:
-    """The adapted detector, what looked like floods, and the number of windows seen.
+    """The adapted detector, the incidents in the captures, and the number of windows seen.
 
-    A target that set off an alert must from now on get twice as much as it then did. The other
-    targets' windows set the threshold.
+    A target that set off an alert needs twice its peak rate to set off another. The other targets'
+    windows set the threshold.
     """
     survey = _Survey(saved)
     watch(source, survey, sinks=[])

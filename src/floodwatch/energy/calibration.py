@@ -25,7 +25,7 @@ _LEAST_READINGS, _LEAST_SPREAD_PERCENT, _BLOCKS = 10, 10, 5
 
 
 def run_load(seconds: float) -> pd.DataFrame:
-    """Load the processor at several levels. A row a second: its time, loads and counted watts."""
+    """Load the processor at several levels, and record each second's time, loads and watts."""
     cores, rows = psutil.cpu_count() or 1, []
     count = max(1, round(seconds / len(_LEVELS)))
     with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:

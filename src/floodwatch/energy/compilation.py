@@ -1,4 +1,4 @@
-"""Time that Numba spends compiling. It is paid once, and must not be charged to the first trial."""
+"""Measure Numba's compile time, so that it is not charged to the first trial."""
 
 import threading
 import time

@@ -28,7 +28,7 @@ class ProcessorCounter:
         self._joules = 0.0
 
     def read(self) -> float | None:
-        """Call this at least once a minute: a counter that wraps twice cannot be followed."""
+        """Update the total. Call it at least once a minute, or a counter may wrap twice unseen."""
         if self._joules is None:
             return None
         details = self._rapl.get_cpu_details(self._second)

@@ -14,7 +14,7 @@ def has_counters() -> bool:
 
 
 def measure_idle(seconds: float = 1.5) -> Idle | None:
-    """None if there are no counters, or if the machine is too busy to be called idle."""
+    """The idle power, or None if there are no counters or the machine is busy."""
     if not has_counters():
         return None
     with Recorder(gpus=None) as recorder:

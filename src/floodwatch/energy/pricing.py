@@ -1,4 +1,4 @@
-"""From a raw reading to joules, by the best source there is, with that source named."""
+"""Convert a raw reading to joules by the best available source, and name that source."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -10,7 +10,7 @@ from floodwatch.energy.recorder import Reading, Sample
 
 @dataclass(frozen=True)
 class Idle:
-    """What a machine's counters show at rest."""
+    """A machine's power at rest, by its counters."""
 
     machine: str
     processor_watts: float | None
@@ -58,7 +58,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class EnergyModel:
-    """All that is known about turning one machine's readings into joules."""
+    """The idle power, calibration and settings that convert one machine's readings to joules."""
 
     settings: Energy
     idle: Idle | None = None

@@ -140,7 +140,7 @@ class Recorder:
         return self._last
 
     def _wait_for_gpu(self) -> None:
-        """Work that is only queued has not been paid for yet."""
+        """Wait for queued GPU work, so that its energy is in the reading."""
         torch = sys.modules.get("torch")
         if self._uuids != () and torch and torch.cuda.is_initialized():
             torch.cuda.synchronize()
@@ -152,7 +152,7 @@ def _busy_cpu_seconds() -> float:
 
 
 def _children_cpu_seconds() -> float:
-    """Of child processes, finished or running: a pool of workers is part of the work."""
+    """The CPU time of child processes, finished or running."""
     finished = os.times()
     total = finished.children_user + finished.children_system
     for child in psutil.Process().children(recursive=True):

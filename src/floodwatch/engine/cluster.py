@@ -69,7 +69,7 @@ class Cluster:
         }
 
     def check(self, job: Future) -> None:
-        """Dask has by now given the jobs of any lost worker to another."""
+        """Raise a short error if the job failed. Dask itself retries the jobs of a lost worker."""
         from distributed import KilledWorker
 
         try:

@@ -22,7 +22,7 @@ _MOST_READING_THREADS, _BYTES_PER_READING_THREAD = 16, 150e6
 
 
 class Executor:
-    """Its methods build the jobs whose results are not stored yet, and give all the results."""
+    """Builds the jobs whose artifacts are missing, and returns every job's artifact."""
 
     def __init__(
         self, cores: int, memory: float = float("inf"), address: str | None = None
@@ -51,7 +51,7 @@ class Executor:
         return list(jobs)
 
     def run_here(self, description: str, jobs: Jobs) -> list[Artifact]:
-        """One at a time, in this process: for steps that are timed."""
+        """Run the jobs one at a time in this process, as timed steps need."""
         with self._progress(description, jobs) as (pending, advance):
             for artifact, step in pending.items():
                 step.attempt(artifact.store)
@@ -61,7 +61,7 @@ class Executor:
     def read_files(
         self, description: str, jobs: Jobs, sizes: Sequence[int], are_local: bool
     ) -> list[Artifact]:
-        """For jobs that each read a file of one of these sizes, and release the GIL."""
+        """Run jobs that each read one file on threads. They must release the GIL."""
         size_of = {
             artifact: size
             for artifact, size in zip(jobs, sizes, strict=True)
@@ -109,7 +109,7 @@ class Executor:
             log.info("%s: %d new in %.1f s, %d reused", description, new, seconds, len(jobs) - new)
 
     def _build(self, pending: Pending, advance: Callable[..., object]) -> None:
-        """Takes from `pending` the jobs that it builds."""
+        """Build the pending jobs, and remove each from `pending`."""
         if not pending.keys() <= self._started.keys():
             later = {
                 artifact: step

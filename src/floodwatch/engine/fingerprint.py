@@ -36,7 +36,7 @@ _LIBRARIES = {
 
 
 def fingerprint(value: Any) -> str:
-    """A name for nested dataclasses and JSON values. Fields with compare=False do not count."""
+    """A hash of nested dataclasses and JSON values. Fields with compare=False do not count."""
     text = json.dumps(value, sort_keys=True, default=_compared_fields)
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
@@ -61,7 +61,7 @@ def _compared_fields(value: Any) -> dict[str, Any]:
 
 @cache
 def code_fingerprint(*modules: str) -> str:
-    """Covers these modules, all of floodwatch that they import, and their libraries' versions."""
+    """A hash of these modules' source, the floodwatch modules that they import, and library versions."""
     found: dict[str, str] = {}
     waiting = list(modules)
     while waiting:

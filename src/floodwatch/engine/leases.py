@@ -1,7 +1,7 @@
-"""Who is at work in a store. Object stores have no locks, so each process keeps a file fresh.
+"""Leases, which say what each process is doing in a store.
 
-The file is empty, and its name says everything. It can thus be made on a full disk, and cannot be
-half written.
+Object stores have no locks, so a lease is an empty file that its holder keeps touching. Its name
+holds all its facts, so it can be made on a full disk and cannot be half written.
 """
 
 import logging
@@ -38,7 +38,10 @@ class Lease:
         self._name: str | None = None
 
     def try_take(self, unless: Collection[Activity]) -> bool:
-        """Each makes its own file before it looks for the other's, so two never both go ahead."""
+        """Take the lease, unless another process holds one of these kinds.
+
+        Each process writes its own file before it looks for others, so two never both succeed.
+        """
         try:
             self._renew()
         except Exception as error:  # Each store's library has errors of its own.
@@ -51,7 +54,7 @@ class Lease:
         return True
 
     def take(self, after: Collection[Activity]) -> "Lease":
-        """Wait until no other process is doing one of these."""
+        """Take the lease, after waiting until no other process holds one of these kinds."""
         if not self.try_take(after):
             log.info("Waiting for another process that is %s in this study.", " or ".join(after))
             while not self.try_take(after):
@@ -65,7 +68,7 @@ class Lease:
             self._drop()
 
     def others(self, activities: Collection[Activity]) -> bool:
-        """Whether another process is doing one of these. What dead ones left is removed."""
+        """Whether another process holds a lease of these kinds. Expired leases are removed."""
         starts = tuple(f"{_LEASES}/{activity}-" for activity in activities)
         for name in self._store.listed(_LEASES):
             if name.startswith(starts) and not name.startswith(self.stem):

@@ -29,7 +29,7 @@ class LocalWorkers:
     def start(
         self, jobs: Jobs, at_once: int, threads: int, memory: float
     ) -> dict[Artifact, Future]:
-        """A thread hands each job to a worker and waits, so no more than `at_once` of them run."""
+        """Submit the jobs to the workers, with at most `at_once` running."""
 
         def run(artifact: Artifact) -> None:
             step = jobs[artifact].given(threads=threads, memory=memory)
@@ -48,7 +48,7 @@ class LocalWorkers:
 
 
 def _serve(parent: int) -> None:
-    """Ctrl-C is the parent's to handle, and a worker does not outlive a parent that was killed."""
+    """Set a worker up to ignore Ctrl-C, which its parent handles, and to exit if the parent dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 

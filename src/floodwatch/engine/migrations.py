@@ -1,4 +1,4 @@
-"""Read a record of an earlier release in today's words. The stored file stays as it is."""
+"""Convert records of earlier releases as they are read. The stored files do not change."""
 
 from typing import Any
 

@@ -75,7 +75,7 @@ class Step(ABC):
         return {}
 
     def attempt(self, store: "Store") -> None:
-        """What a job does. A step whose failure need not stop a run records it here."""
+        """Build the step as a job. A subclass may record a failure here in place of raising it."""
         store.ensure(self)
 
     def collection(self) -> str:
@@ -132,7 +132,7 @@ class Store:
 
     @cached_property
     def records(self) -> dict[str, Record]:
-        """Those that were read so far. An artifact never changes."""
+        """A cache of the records read so far, which is safe as artifacts never change."""
         return {}
 
     def locate(self, step: Step) -> "Artifact":
@@ -209,7 +209,7 @@ class Store:
         return {name: info for name, info in named if _OURS.match(name)}
 
     def discard_drafts(self) -> None:
-        """What killed runs left. Call it only while no other run is at work."""
+        """Remove the drafts that killed runs left. Call it only while no other run is at work."""
         for draft in (self.local_folder / DRAFTS).glob("*"):
             # Moved first, so that a worker that outlived its run cannot commit half a folder.
             with suppress(OSError):
@@ -273,7 +273,7 @@ class Artifact:
         return content
 
     def damaged(self, file: str) -> DamageError:
-        """Remove it, so that it is built again, and give the error that says so."""
+        """Remove the artifact so that it is built again, and return the error to raise."""
         self.remove()
         return DamageError(
             f"{self.path}/{file} was damaged, so that step was removed. Run again to build it."
@@ -283,7 +283,7 @@ class Artifact:
         return safetensors.numpy.load(self.read(file))
 
     def remove(self) -> None:
-        """The record goes first, so that what an interrupted removal leaves is not finished work."""
+        """Remove the artifact, record first, so that an interrupted removal leaves nothing reusable."""
         self.store.records.pop(self.name, None)
         with suppress(FileNotFoundError):
             self.store.filesystem.rm_file(f"{self.path}/{RECORD}")
@@ -320,9 +320,9 @@ class Artifact:
                 raise
 
     def _upload(self, draft: Path, record: Record) -> None:
-        """There is no atomic rename here, so the record goes last.
+        """Upload a draft to an object store, which has no atomic rename, with the record last.
 
-        It names a folder of this upload's own, or two runs' files could pass for one result.
+        Each upload has a folder of its own, so that two runs' files cannot mix in one artifact.
         """
         filesystem, folder = self.store.filesystem, f"{self.path}/{draft.name}"
         for file in draft.iterdir():

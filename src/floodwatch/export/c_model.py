@@ -25,7 +25,7 @@ def find_compiler() -> str | None:
 
 
 class CModel:
-    """Raises `subprocess.CalledProcessError` if the files do not build."""
+    """Compiles exported C and calls it. Raises `CalledProcessError` if it does not build."""
 
     def __init__(self, files: dict[str, bytes], compiler: str) -> None:
         with TemporaryDirectory(ignore_cleanup_errors=True) as name:

@@ -20,7 +20,7 @@ def is_dense(model: Model) -> bool:
 
 
 def to_c(model: Model, benign: int | None = None, threshold: float = 0.5) -> dict[str, bytes]:
-    """For a forest or a dense network."""
+    """The C files of a forest or a dense network."""
     templates = Environment(
         loader=PackageLoader(__package__),
         undefined=StrictUndefined,

@@ -23,7 +23,7 @@ def model_card(
     test: np.ndarray,
     notes: Sequence[str] = (),
 ) -> str:
-    """`validation` and `test` are the confusion matrices of the detector, threshold included."""
+    """The card as Markdown. `validation` and `test` are confusion matrices at the threshold."""
     classes = detector.model.classes
     confusions = {"Validation": validation, "Test": test}
     lines = [
@@ -66,5 +66,5 @@ def model_card(
 
 
 def plain_text(text: str) -> str:
-    """Users' text, which must not become Markdown or HTML."""
+    """Escape a user's text, so that it cannot become Markdown or HTML."""
     return re.sub(r"([\\`*\[\]<>|&]|\b_|_\b)", r"\\\1", " ".join(text.split()))

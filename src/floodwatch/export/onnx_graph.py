@@ -42,7 +42,7 @@ class _Graph:
 
 
 def to_onnx(model: Model, benign: int | None = None, threshold: float = 0.5) -> bytes:
-    """For a forest or a network."""
+    """The ONNX file of a forest or a network."""
     graph, predictor, count = _Graph(), model.predictor, len(model.classes)
     encoded = _encoded(graph, model.encoder)
     opsets = [helper.make_opsetid("", _OPSET)]
@@ -81,7 +81,7 @@ def _thresholded_labels(graph: _Graph, count: int, benign: int, threshold: float
 
 
 def _encoded(graph: _Graph, encoder: Encoder) -> str:
-    """What `Encoder.transform` gives: worked out in doubles, and rounded to float32 where it is."""
+    """The nodes of `Encoder.transform`. Like it, they compute in float64 and round to float32."""
     raw = graph("Cast", graph("Gather", ROWS, encoder.source, axis=1), to=_DOUBLE)
     values = graph("Where", graph("Less", graph("Abs", raw), np.inf), raw, encoder.fill)
     if encoder.log.any():
@@ -183,7 +183,7 @@ def _write_first_votes(root: Split, lists: dict[str, list[Any]], leaves: Leaves)
 
 
 def _renumber_a_leaf_of(root: int, lists: dict[str, list[Any]], leaves: Leaves) -> None:
-    """ONNX Runtime 1.22 and 1.23 take a root whose two children have one index for a leaf."""
+    """Work around ONNX Runtime 1.22 and 1.23, which misread a root whose children share an index."""
     ids = lists["nodes_truenodeids" if lists["nodes_trueleafs"][root] else "nodes_falsenodeids"]
     target, weight, copy = list(leaves)[ids[root]]
     ids[root] = leaves.setdefault((target, weight, copy + 1), len(leaves))

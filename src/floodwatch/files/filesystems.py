@@ -27,7 +27,7 @@ os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
 
 
 def options_for(url: str, credentials: Credentials | None) -> dict[str, Any]:
-    """The longest start wins. It must end where a name does, so `s3://a` is not for `s3://ab`."""
+    """The credentials of the longest matching URL prefix. `s3://a` does not match `s3://ab`."""
     given = credentials or {}
     starts = [start for start in given if f"{url}/".startswith(f"{start.removesuffix('/')}/")]
     return dict(given[max(starts, key=len)]) if starts else {}
@@ -70,7 +70,7 @@ def make_folder(filesystem: AbstractFileSystem, path: str) -> None:
 
 
 def is_there(filesystem: AbstractFileSystem, path: str) -> bool:
-    """fsspec's own tests take any error, such as a refusal, for a file that is not there."""
+    """Whether the file exists. Unlike fsspec's `exists`, it raises on errors such as a refusal."""
     try:
         filesystem.info(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -89,7 +89,7 @@ def is_storage_error(error: BaseException | None) -> bool:
 
 
 def storage_error(error: BaseException | None) -> UserError:
-    """A full disk or a lost store is the user's to mend, and needs no traceback."""
+    """A short `UserError` for a full disk or an unreachable store."""
     return UserError(f"{error}. Finished work is kept; run again once that is mended.")
 
 

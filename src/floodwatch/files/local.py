@@ -39,6 +39,6 @@ def replace_files(files: Mapping[Path, bytes], marker: Path | None = None) -> No
 
 
 def flush_to_disk(path: Path) -> None:
-    """Or after a power cut, a file that was renamed into place may be empty."""
+    """Sync a file. Without that, one that was renamed into place may be empty after a power cut."""
     with path.open("r+b") as file:
         os.fsync(file.fileno())

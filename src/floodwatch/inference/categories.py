@@ -5,7 +5,7 @@ import zlib
 
 
 def category_code(text: str) -> int:
-    """A number that float32 holds exactly. It needs no vocabulary, so it sees no other row."""
+    """A hash of the text that float32 holds exactly. It needs no vocabulary, so nothing is fitted."""
     return (
         zlib.crc32(unicodedata.normalize("NFKC", text).casefold().rstrip(".").encode()) & 0xFFFFFF
     )

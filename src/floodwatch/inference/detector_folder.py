@@ -1,4 +1,4 @@
-"""A detector and its folder. Loading one reads arrays and JSON, and runs no code of theirs."""
+"""A saved detector and its folder. Loading one reads arrays and JSON, and runs no stored code."""
 
 import json
 import re

@@ -11,7 +11,7 @@ QUANTILES = 128
 
 @dataclass(frozen=True)
 class Encoder:
-    """Each array but the last two has an entry per encoded column."""
+    """A fitted preprocessing. Each array but the last two has an entry per encoded column."""
 
     source: np.ndarray  # The raw column that it is made from.
     category: np.ndarray  # The code that it flags, or NaN for a number.

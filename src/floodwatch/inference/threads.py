@@ -10,7 +10,7 @@ import numpy as np
 def over_rows(
     work: Callable[[np.ndarray], np.ndarray], values: np.ndarray, threads: int, least_rows: int
 ) -> np.ndarray:
-    """`work` on all rows. It must release the GIL; under `least_rows` a thread is not worth it."""
+    """Apply `work`, which must release the GIL, on threads that each get at least `least_rows`."""
     pieces = min(threads, len(values) // least_rows)
     if pieces <= 1:
         return work(values)

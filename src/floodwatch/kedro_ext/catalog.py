@@ -21,7 +21,7 @@ def settings_in(catalog: DataCatalog) -> Settings:
 
 
 def training_pipelines_in(pipeline: Pipeline) -> set[str]:
-    """Those whose rows of the plan these nodes train."""
+    """The names of the training pipelines that have a training node in this pipeline."""
     namespaces = (node.namespace or "" for node in pipeline.nodes if "training" in node.tags)
     return {name.partition(".")[0] for name in namespaces} & {*TRAINING_PIPELINES, NAMED_MODELS}
 

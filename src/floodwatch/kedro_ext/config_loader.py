@@ -101,7 +101,7 @@ class LayeredConfigLoader(OmegaConfigLoader):
 
 
 def _checked(parameters: dict[str, Any]) -> dict[str, Any]:
-    """With every value in its plain form, as nodes and Kedro-Viz get it. A mistake stops here."""
+    """Validate the parameters, and return them as plain values for nodes and Kedro-Viz."""
     studys_own = {
         name: parameters.pop(name)
         for name in list(parameters)
@@ -111,7 +111,7 @@ def _checked(parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_an_input(parameter: str) -> bool:
-    """A name that floodwatch does not know is a typo, unless a node of the study's takes it."""
+    """Whether one of the study's own nodes takes this parameter. If none does, it is a typo."""
     if parameter in field_types(Settings):
         return False
     inputs = {name for pipeline in pipelines.values() for name in pipeline.all_inputs()}

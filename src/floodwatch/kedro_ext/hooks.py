@@ -1,4 +1,4 @@
-"""Check a run before any data loads, hold the study while it works, and end it with its status."""
+"""Kedro hooks: check a run's settings, hold its lease and workers, and set its exit status."""
 
 import logging
 import os
@@ -39,7 +39,7 @@ class StudyHooks:
 
     @hook_impl
     def after_context_created(self) -> None:
-        """Kedro logs each load and save, and repeats every error. Our steps say what matters."""
+        """Quiet Kedro's log of each load and save, unless the user has configured logging."""
         if os.environ.get("KEDRO_LOGGING_CONFIG") or Path("conf/logging.yml").exists():
             return
         logging.getLogger("kedro").setLevel(logging.CRITICAL)
@@ -77,7 +77,7 @@ class StudyHooks:
 
     @contextmanager
     def _closing(self) -> Iterator[None]:
-        """Release the study after Ctrl-C too, when Kedro calls no hook."""
+        """Release the lease and the workers after Ctrl-C, for which Kedro calls no hook."""
         try:
             with self._held:
                 yield

@@ -28,7 +28,7 @@ def refuse_to_replace_real_results(settings: Settings, catalog: DataCatalog) -> 
 
 
 def _real_datasets(catalog: Any) -> list[str]:
-    """Those that the published results or the detector are of."""
+    """The names of the real datasets behind the published results and the detector."""
     with suppress(*_UNREADABLE):
         results = catalog.load("results")
         if real := list(results["dataset"][~results["simulated"].astype(bool)].unique()):

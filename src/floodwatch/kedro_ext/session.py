@@ -1,4 +1,4 @@
-"""The session of `kedro run`. It finds a node by its short name, and words a wrong name briefly."""
+"""The session of `kedro run`. It accepts nodes' short names, and gives short errors for wrong ones."""
 
 from typing import Any
 
@@ -38,7 +38,7 @@ class StudySession(KedroSession):
 
 
 def _full_names(name: str, pipeline: Pipeline) -> list[str]:
-    """`write_report` stands for `report.write_report`."""
+    """The nodes that a name stands for, such as `report.write_report` for `write_report`."""
     found = [node.name for node in pipeline.nodes if f".{node.name}".endswith(f".{name}")]
     if not found:
         short = dict.fromkeys(node.name.rpartition(".")[2] for node in pipeline.nodes)

@@ -13,7 +13,7 @@ _CHUNK_ROWS = 65_536
 def fit_encoder(
     rows: Rows, scaler: str, max_categories: int, impute: bool = True, pca: float | None = None
 ) -> Encoder:
-    """`pca` is the share of variance to keep. Scaling and PCA always impute, by the median."""
+    """Fit an encoder. `pca` is the share of variance to keep. Scaling and PCA impute the median."""
     source, category = _one_hot(rows, max_categories)
     count, is_number = len(source), np.isnan(category)
     empty = np.empty((count, 0), np.float32)

@@ -1,4 +1,4 @@
-"""Find the rows that a model cannot tell apart, and sample the distinct ones, in bounded memory."""
+"""Find repeated rows and sample the distinct ones, in bounded memory."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -100,7 +100,7 @@ class RepeatFinder:
             self.conflicts.add(entries["hash"], entries["count"].astype(np.int64))
 
     def choose(self, quotas: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, Conflicts]:
-        """Each row's fate, and the conflicts among the chosen rows of the `scored` strata."""
+        """Whether each row is chosen or why not, and the conflicts among the `scored` strata's rows."""
         fates, conflicts, left = np.zeros(self.rows, np.uint8), Conflicts(), quotas.astype(np.int64)
         for entries in self._drain():
             chosen = entries["hash"][_choose(entries, left, fates) & scored[entries["stratum"]]]

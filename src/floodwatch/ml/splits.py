@@ -73,7 +73,7 @@ def _in_time(facts: RowFacts, groups: np.ndarray, split: Split) -> np.ndarray:
 def _deal_held_out(
     parts: np.ndarray, rows: np.ndarray, targets: np.ndarray, groups: np.ndarray, draws: np.ndarray
 ) -> None:
-    """Half of each class's held-out rows go to tuning. An odd one goes to validation."""
+    """Split each class's held-out rows into tuning and validation halves."""
     if len(rows):
         is_tuning = _places(groups[rows], targets[rows], draws[rows]) < 0.5
         parts[rows] = np.where(is_tuning, TUNING, VALIDATION)

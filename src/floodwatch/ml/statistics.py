@@ -21,14 +21,14 @@ def wilson_interval(hits: float, rows: float) -> tuple[float, float]:
 
 
 def _standard_error(values: np.ndarray, test_per_training_row: float) -> float:
-    """Folds share training rows, so Nadeau and Bengio widen it by the ratio of test to training."""
+    """The standard error over folds, with Nadeau and Bengio's correction for shared training rows."""
     return float(np.sqrt(values.var(ddof=1) * (1 / len(values) + test_per_training_row)))
 
 
 def paired_t_test(
     first: Sequence[float], second: Sequence[float], test_per_training_row: float = 0
 ) -> Test | None:
-    """Two-sided, over folds; corrected if the ratio is given. None with fewer than two pairs."""
+    """A two-sided paired t-test, corrected if a ratio is given. None with fewer than two pairs."""
     gaps = np.subtract(first, second)
     if len(gaps) < 2:
         return None
@@ -40,7 +40,7 @@ def paired_t_test(
 
 
 def mcnemar_test(first_right: np.ndarray, second_right: np.ndarray) -> Test:
-    """Exact, on the rows that just one of the two gets right. The statistic is the fewer of those."""
+    """McNemar's exact test. The statistic is the smaller count of rows that only one model gets right."""
     only_first, only_second = (
         (first_right & ~second_right).sum(),
         (second_right & ~first_right).sum(),
@@ -50,7 +50,7 @@ def mcnemar_test(first_right: np.ndarray, second_right: np.ndarray) -> Test:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """The p-values, corrected for how many there are."""
+    """The p-values with Holm's correction for multiple tests."""
     order = np.argsort(p_values)
     scaled = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
     return np.minimum(scaled, 1)[np.argsort(order)].tolist()

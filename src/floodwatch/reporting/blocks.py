@@ -47,7 +47,7 @@ Block = Text | Table | Figure | Section
 
 
 def section(title: str, *blocks: Block | None, folded: bool = False) -> Section | None:
-    """A section of the blocks that there are, or nothing if there are none."""
+    """A section of the blocks that are not None, or None if all are."""
     present = [
         block for block in blocks if block and not (isinstance(block, Table) and not block.rows)
     ]

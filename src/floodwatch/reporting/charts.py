@@ -14,7 +14,7 @@ _BAR_PIXELS = 22
 
 
 def plain(texts: Iterable[Any]) -> list[str]:
-    """Plotly reads tags, entities and `%{...}` in labels."""
+    """Escape labels, as Plotly reads tags, entities and `%{...}` in them."""
     return [escape(str(text), quote=False).replace("%{", "%&#123;") for text in texts]
 
 
@@ -24,7 +24,7 @@ def axis(title: str, log: bool = False, **more: Any) -> dict[str, Any]:
 
 
 def needs_log(values: Iterable[float]) -> bool:
-    """Over a narrow range a logarithmic axis shows no tick, and makes small gaps look large."""
+    """Whether the values span enough for a log axis, which would magnify a narrow range."""
     positive = [value for value in values if value > 0]
     return bool(positive) and max(positive) > 10 * min(positive)
 
@@ -34,7 +34,7 @@ def _names_axis(**more: Any) -> dict[str, Any]:
 
 
 def _rounded(values: Iterable[Any]) -> list[float | None]:
-    """Five digits keep the page small."""
+    """The values to five digits, which keeps the page small."""
     return [
         None if value is None or not np.isfinite(value) else float(f"{value:.5g}")
         for value in values

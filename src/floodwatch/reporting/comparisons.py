@@ -67,13 +67,13 @@ def _paired(first: list[Artifact], second: list[Artifact]) -> list[tuple[Artifac
 
 
 def _of_one_seed(pairs: list[tuple[Artifact, Artifact]]) -> list[tuple[Artifact, Artifact]]:
-    """Another seed tests the same rows again, and a test over rows needs each of them once."""
+    """The pairs of one seed. A test over rows needs each row once, and seeds test the same rows."""
     seed = pairs[0][0].record["about"]["seed"]
     return [pair for pair in pairs if pair[0].record["about"]["seed"] == seed]
 
 
 def _rows_of(trial: Artifact) -> str:
-    """Equal for trials that had the same rows in the same parts, whichever version made them."""
+    """A key that is equal for trials with the same rows in the same parts, of whatever version."""
     fold = trial.linked("selection").linked("audit").linked("fold")
     contents = [
         artifact.record.get("checksums", artifact.name)

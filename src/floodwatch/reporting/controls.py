@@ -41,7 +41,7 @@ def control_steps(findings: Findings) -> list[Retraining]:
 
 
 def stored_controls(findings: Findings) -> list[Artifact]:
-    """Those of the trials that are shown, less any that left out other columns than today's suspects."""
+    """The stored controls of the shown trials, if they left out the columns that are suspect now."""
     found = []
     for table in findings.tables:
         trials = [trial for group in findings.configurations(table).values() for trial in group]

@@ -25,7 +25,7 @@ def about(trials: list[Artifact]) -> dict[str, str]:
 
 
 def _subject(table_or_trial: Artifact) -> tuple[str, str]:
-    """A trial of an earlier version has a table of its own, and is shown with today's."""
+    """The dataset and task. It matches an earlier version's trial to the current table."""
     about = table_or_trial.record["about"]
     return about["dataset"], about["task"]
 
@@ -84,14 +84,14 @@ class Findings:
 
     @cached_property
     def _versions(self) -> dict[tuple[object, str], list[tuple[bool, str, str]]]:
-        """Of each configuration, the latest first. Trials of two versions are never averaged."""
+        """Each configuration's versions, the latest first. Trials of two versions are never averaged."""
         versions = defaultdict(set)
         for trial in self.trials:
             versions[_subject(trial), self.plain_name(trial)].add(self._version_of(trial))
         return {key: sorted(found, reverse=True) for key, found in versions.items()}
 
     def match_of(self, trial: Artifact) -> Match:
-        """`trials` may be loaded in an older version than `matches`."""
+        """The trial's match. It may have none if `trials` was loaded in an older version than `matches`."""
         return self._matches.get(trial) or Match(trial, False, [({}, trial)])
 
     @cached_property
@@ -107,7 +107,7 @@ class Findings:
         return [name for name in trial.linked("selection").record["columns"] if name in excluded]
 
     def exported_trial(self, trials: list[Artifact]) -> Artifact:
-        """Of a configuration: the first that uses no column which another fold took for a leak."""
+        """The trial to export: the first that uses no column which another fold took for a leak."""
         disputed = self.audit_of(trials[0])["excluded_in_some_folds"].keys()
         clean = (
             trial
@@ -129,7 +129,7 @@ class Findings:
         return {trial.record["about"]["split"] for trial in self.trials}
 
     def audits_of(self, table: Artifact) -> list[Artifact]:
-        """Those of the folds that today's trials of this table ran in; or with none, all of them."""
+        """The audits of the folds that this table's shown trials ran in, or all if there are no trials."""
         audits = [audit for audit in self.audits if table_of(audit) == table]
         used = {trial.linked("selection").linked("audit") for trial in self.trials}
         return [audit for audit in audits if audit in used] or audits
@@ -138,7 +138,7 @@ class Findings:
         return self._by_trial[0].get(trial.name)
 
     def further_tests_of(self, trial: Artifact) -> Record:
-        """What all its harder tests and controls recorded."""
+        """The merged records of the trial's robustness tests and controls."""
         tests = (*self.robustness_tests, *self.controls)
         of_trial = (test.record for test in tests if test.record["trial"] == trial.name)
         return {key: value for record in of_trial for key, value in record.items()}
@@ -147,7 +147,7 @@ class Findings:
         return self._by_trial[1].get(trial.name)
 
     def readings_of(self, trial: Artifact) -> dict[str, Reading]:
-        """By phase, in the order in which they happen."""
+        """The trial's energy readings by phase, in the order in which they happen."""
         steps = (trial.linked("selection"), trial.linked("balance"), trial, self.timing_of(trial))
         phases = (item for step in steps if step for item in step.record["phases"].items())
         return {phase: Reading.from_json(reading) for phase, reading in phases}

@@ -79,7 +79,7 @@ def _in_time(trials: list[Artifact], findings: Findings) -> Iterator[str]:
 
 
 def _as_a_detector(trials: list[Artifact], findings: Findings) -> Iterator[str]:
-    """The figures of the model card. A detector is one fold's model, and has a threshold."""
+    """A sentence with the exported detector's figures, which are one fold's at its threshold."""
     benign = trials[0].linked("table").record["benign"]
     if benign is None:
         return

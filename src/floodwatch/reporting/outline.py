@@ -1,4 +1,4 @@
-"""The order in which the report says things."""
+"""The report's outline: its sections, in order."""
 
 import platform
 from dataclasses import dataclass

@@ -25,7 +25,7 @@ def pooled_confusion(trials: list[Artifact], part: str = "test") -> np.ndarray:
 
 
 def confusion_per_seed(trials: list[Artifact], part: str = "test") -> np.ndarray:
-    """For intervals. Another seed scores the same rows again, and so adds no evidence."""
+    """The mean confusion matrix of a seed. Intervals use it, as seeds test the same rows again."""
     return pooled_confusion(trials, part) / len({trial.record["about"]["seed"] for trial in trials})
 
 

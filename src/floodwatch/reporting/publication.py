@@ -88,7 +88,7 @@ def as_latex(table: Table) -> str:
 
 
 def settings_text(parameters: Mapping[str, Any]) -> str:
-    """As a parameters file, less any secret in a URL."""
+    """The settings as a parameters file, with no secret in its URLs."""
     text = yaml.safe_dump(dict(parameters), sort_keys=False, allow_unicode=True, width=1_000)
     return without_secrets(text)
 

@@ -47,7 +47,7 @@ class Recommendation:
 
 
 def recommend(table: Artifact, findings: Findings, results: pd.DataFrame) -> Recommendation | None:
-    """`results` are the table's own. None if no trial has finished."""
+    """Recommend a model from one table's results. None if no trial has finished."""
     finished = results[results["status"] == "finished"]
     if finished.empty:
         return None
@@ -111,7 +111,7 @@ def _candidates(
 
 
 def _was_tuned_on_validation_rows(trial: Artifact, findings: Findings) -> bool:
-    """Version 0.1 had no tuning rows, so what it tuned looks better than it is."""
+    """Whether version 0.1 tuned it. That had no tuning rows, so its validation score is inflated."""
     if "tuning" in trial.record:
         return False
     entry = MODELS.get(trial.record["about"]["model"])
@@ -140,7 +140,7 @@ def _figures(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def _broken_limits(figures: pd.Series, limits: Recommend) -> list[str]:
-    """A figure that is not known cannot be shown to keep a limit."""
+    """The user's limits that a candidate breaks. An unknown figure counts as breaking one."""
     return [
         setting
         for setting, column in LIMITS.items()
@@ -151,7 +151,7 @@ def _broken_limits(figures: pd.Series, limits: Recommend) -> list[str]:
 def _as_good(
     leader: str, others: list[str], groups: dict[str, list[Artifact]], tolerance: float
 ) -> list[str]:
-    """Those that neither test tells from the leader. A few folds show little, hence the tolerance too."""
+    """The candidates within the tolerance of the best that neither test tells apart from it."""
     compared = {
         name: found
         for name in others

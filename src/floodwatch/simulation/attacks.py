@@ -44,7 +44,7 @@ def _crowd(span: Span, count: int, least: int, most: int) -> Host:
 
 
 def _source_ports(span: Span, count: int) -> Any:
-    """Tools draw them at random, or count them up."""
+    """Source ports as attack tools choose them: at random, or counting up."""
     drawn = span.random.integers(1, 65_536, count)
     return span.pick(drawn, drawn, span.ports(count), (span.ports() + np.arange(count)) % 65_536)
 
@@ -58,7 +58,7 @@ def _target_ports(span: Span, count: int, *usual: int) -> Any:
 def _answers(
     span: Span, sent: np.ndarray, victim: Host, protocol: int, **fields: Any
 ) -> np.ndarray:
-    """A victim answers all of a flood, a part of it, or nothing."""
+    """The victim's replies to all of a flood, a part of it, or none."""
     heard = sent[span.random.random(len(sent)) < span.pick(0, 0, 0.02, 0.2, 0.9)]
     ports = (heard["target_port"], heard["source_port"]) if protocol == TCP else (0, 0)
     senders = Host(heard["source"], 0)
@@ -96,7 +96,7 @@ def udp_flood(span: Span, rate: float) -> np.ndarray:
 
 
 def udp_socket_flood(span: Span, rate: float) -> np.ndarray:
-    """Each sender keeps one socket. A few must spray ports, or they would be honest streams."""
+    """A UDP flood with one socket per sender. Few senders spray ports, unlike a benign stream."""
     times, victim, sprays = span.arrivals(rate), span.victim(), span.pick(True, False)
     bots = span.remote_hosts(int(span.between(1, 300) if sprays else span.between(60, 5_000)))
     chosen = span.random.integers(len(bots.address), size=len(times))

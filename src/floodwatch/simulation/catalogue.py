@@ -70,7 +70,7 @@ FLOODS = tuple(dict.fromkeys(attack.flood for attack in ATTACKS if attack.flood)
 
 
 def forms_of(flood: str) -> list[Attack]:
-    """To draw from, so each is listed as often as it weighs."""
+    """An attack's forms for random choice, each repeated by its weight."""
     return [attack for attack in ATTACKS if attack.flood == flood for _ in range(attack.weight)]
 
 

@@ -23,7 +23,7 @@ class Inventory:
 
     @classmethod
     def of(cls, store: Store) -> "Inventory":
-        """It reads every record, so a store with a newer format is refused before anything goes."""
+        """List the store. A newer format is refused here, before anything is removed."""
         files = {name: info["size"] for name, info in store.files().items()}
         names = {
             name.removesuffix(f"/{RECORD}")
@@ -69,7 +69,7 @@ class Inventory:
         return set(self.links) - kept
 
     def remove(self, names: Collection[str]) -> None:
-        """What links to an artifact goes before it, so that an interrupted removal breaks no link."""
+        """Remove the artifacts, dependants first, so that an interrupted removal breaks no link."""
         left = set(names)
         while left:
             linked = {link for name in left for link in self.links[name]}

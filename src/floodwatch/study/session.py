@@ -22,7 +22,7 @@ _shared_executor = cache(Executor)
 
 
 def executor_of(settings: Settings) -> Executor:
-    """The same one for every node of a run, so that its workers start only once."""
+    """The run's executor. Every node gets the same one, so that workers start only once."""
     memory = (settings.memory_gb or 0) * 1e9 or _MEMORY_SHARE * psutil.virtual_memory().total
     return _shared_executor(settings.cores or cpu_count(), memory, settings.cluster)
 

@@ -36,7 +36,7 @@ def tidy(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """Equal for two spellings of a name in a table of one's own."""
+    """A key that is equal for two spellings of one name in a user's table."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(". ").split()) or text
 
 
@@ -135,6 +135,6 @@ def parse_dates(cells: Iterable[str], office_clock: bool = False) -> np.ndarray:
 
 
 def as_text(cell: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if is_formula else cell

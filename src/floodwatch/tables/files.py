@@ -177,7 +177,7 @@ def find_files(path: str, credentials: Credentials | None = None) -> list[Source
 
 
 def _refuse_unreadable(names: Iterable[str]) -> None:
-    """A file that may hold rows is never passed over in silence."""
+    """Stop at a file that may hold rows but cannot be read, and never skip it silently."""
     if unreadable := [name for name in names if _UNREADABLE_SUFFIX.search(name)]:
         raise UserError(
             f"data.path: floodwatch cannot read {name_some(unreadable)}. Unpack each, or save it "
@@ -194,7 +194,7 @@ def dataset_name(path: str) -> str:
 
 
 def _plain(path: str) -> str:
-    """Without a web address's password and query, which are no part of a file's name."""
+    """The path without a web address's password and query."""
     return without_secrets(path) if "://" in path else path
 
 

@@ -85,5 +85,5 @@ def by_name(labels: Iterable[Label]) -> dict[str, Label]:
 
 
 def flag_labels(benign: Label) -> dict[str, Label]:
-    """For a copy that has lost every label column but the 0 or 1 flag."""
+    """The labels of a file whose only label column is a 0 or 1 flag."""
     return {"0": benign, "1": Label("Attack", "Attack")}

@@ -1,1 +1,1 @@
-"""Packets: their records, their window features, and a simulator that makes them."""
+"""Packets: where they come from, how they are decoded, and their window features."""

@@ -21,7 +21,7 @@ _QUANTILES = np.linspace(0.02, 0.98, 25)
 
 
 def judge_rows(synthetic: Rows, held_out: Rows, training: Rows, seed: int = 0) -> dict[str, Any]:
-    """All three are of one class. Distances are between columns scaled by that class's quantiles."""
+    """Quality measures of one class's synthetic rows. Distances are on quantile-scaled columns."""
     random = np.random.default_rng(seed)
     synthetic, held_out, training = (
         rows.take(random.permutation(len(rows))[:most])
@@ -93,7 +93,7 @@ def _rank_correlations(rows: np.ndarray) -> np.ndarray:
 
 
 def _quantiles_to_show(synthetic: Rows, real: Rows) -> dict[str, Any]:
-    """Of the four numeric columns with the most distinct real values."""
+    """Real and synthetic quantiles of the four numeric columns with the most distinct values."""
     variety = np.array([len(np.unique(column)) for column in real.values.T]) * ~real.is_category
     return {
         real.columns[at]: [

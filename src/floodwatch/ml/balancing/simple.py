@@ -1,4 +1,4 @@
-"""The balancers that invent nothing."""
+"""The simple balancers: none, class weights, and copies of real rows."""
 
 import numpy as np
 

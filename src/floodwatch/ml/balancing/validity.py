@@ -1,4 +1,4 @@
-"""What every training row obeys, and so what a synthetic row must."""
+"""Rules that all training rows obey, such as min <= max, for checking synthetic rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -42,7 +42,7 @@ class Rules:
         return cls(low, high, whole_columns(values), missing.any(axis=0), categories, orders)
 
     def mended(self, values: np.ndarray) -> np.ndarray:
-        """Where an order is broken, the column that should be the larger is raised."""
+        """The rows with each broken order repaired, by raising the column that should be larger."""
         values = values.copy()
         while broken := [(a, b) for a, b in self.orders if (values[:, a] > values[:, b]).any()]:
             for small, large in broken:
@@ -53,7 +53,7 @@ class Rules:
         return values
 
     def broken_by(self, values: np.ndarray) -> np.ndarray:
-        """Which rows are not possible ones."""
+        """For each row, whether it breaks a rule."""
         missing = np.isnan(values)
         wrong = (
             (values < self.low) | (values > self.high) | (self.whole & (values != np.rint(values)))

@@ -57,7 +57,7 @@ def _names_the_class(counts: np.ndarray, shares: np.ndarray, agreement: float) -
 
 
 def _groups_the_classes(counts: np.ndarray, allows_strays: bool) -> bool:
-    """A measured flag may follow the classes too, but has a stray row or two. A code has none."""
+    """Whether each class has one value, as in a coarser label. A measured flag has stray rows."""
     usual = counts.argmax(axis=1)
     group_rows = np.sort(np.bincount(usual, counts.sum(axis=1), minlength=2))
     has_strays = counts.max(axis=1).sum() < counts.sum()

@@ -80,7 +80,7 @@ def learn_subspace_knn(training: Training, settings: SubspaceKnn) -> Learned:
 
 
 def _arrange(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Split at the mean of the widest column. A median would cut through a flag's many zeros."""
+    """Order the rows as a k-d tree. Splits are at the mean, as a median would split a flag's zeros."""
     leaves, left_sizes, waiting = [], [], [np.arange(len(values))]
     while waiting:
         rows = waiting.pop()
@@ -212,7 +212,7 @@ def _any_closer(
 
 @njit(cache=True, inline="always")
 def _insert(distances: np.ndarray, target: int, nearest: np.ndarray, classes: np.ndarray) -> None:
-    """Into every learner's sorted neighbours at once, from the farthest place to the nearest."""
+    """Insert a candidate into every learner's sorted list of neighbours."""
     for place in range(len(nearest) - 1, -1, -1):
         above = max(place - 1, 0)
         for lane in range(len(distances)):

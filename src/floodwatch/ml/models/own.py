@@ -47,7 +47,7 @@ def study_file_of(path: str) -> Path | None:
 
 
 def _code_of(path: str, kind: object) -> str:
-    """So that editing the model's file, or upgrading its library, trains it again."""
+    """A fingerprint of the model's file or library, so that a change to it trains the model again."""
     module, package = inspect.getmodule(kind), sys.modules[path.partition(".")[0]]
     file = getattr(module, "__file__", None)
     source = Path(file).read_bytes() if file else b""

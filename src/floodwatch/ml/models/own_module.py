@@ -10,7 +10,7 @@ from floodwatch.plugins import load
 
 
 class OwnNetwork(Network):
-    """Loading it imports the module's class, so that must be on the path."""
+    """A user's trained module as a predictor. Loading it imports the module's class."""
 
     @property
     def _streamlined(self) -> Any:

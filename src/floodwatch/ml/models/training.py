@@ -76,11 +76,7 @@ def train_model(
 
 
 def warm_up(recipe: Recipe, training: Rows, classes: tuple[str, ...], device: str) -> None:
-    """Pay what a process pays once, so that the first model that it meters is not charged for it.
-
-    PyTorch imports and sets up much of itself on first use, so a network is trained for one epoch
-    on a few rows.
-    """
+    """Train a network briefly, so that PyTorch's start-up is not charged to the first trial."""
     load(recipe.entry.learner)
     kind = recipe.entry.learner, getattr(recipe.settings, "path", ""), device
     if recipe.entry.on_gpu and kind not in _warmed_up:

@@ -36,7 +36,7 @@ def select_published(rows: Rows, settings: None, seed: int, threads: int) -> Sel
 
 
 def select_by_mrmr(rows: Rows, settings: MrmrPca, seed: int, threads: int) -> Selection:
-    """Each next column tells most about the class, less what it shares with those chosen."""
+    """Add columns in order of relevance to the class, less redundancy with those already chosen."""
     sample = rows.take(stratified_sample(rows.targets, _SAMPLE_ROWS, seed))
     columns = to_bins(sample.values, INFORMATION_BINS).T.copy()
     relevance = np.array([mutual_information(column, sample.targets) for column in columns])

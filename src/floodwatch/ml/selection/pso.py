@@ -56,7 +56,7 @@ def select_by_swarm(rows: Rows, settings: Pso, seed: int, threads: int) -> Selec
 
 
 def masks_at(positions: np.ndarray, settings: Pso) -> np.ndarray:
-    """Columns above 0.5. Where those are none or too many, the highest ones."""
+    """The columns that each particle selects: those above 0.5, or the highest if none or too many."""
     most = max(1, int(settings.max_column_share * positions.shape[1]))
     ranks = np.argsort(np.argsort(-positions, axis=1, kind="stable"), axis=1)
     return ((positions > 0.5) & (ranks < most)) | (ranks == 0)

@@ -52,7 +52,7 @@ def prepare_second_tables(tables: list[Artifact], **params: Any) -> list[Artifac
 
 
 def split_tables(tables: list[Artifact], **params: Any) -> list[Artifact]:
-    """Deal out each table's rows, in every way that a training pipeline uses."""
+    """Split each table into folds, by every method and seed that a training pipeline uses."""
     settings = settings_from(params)
     steps = [
         step

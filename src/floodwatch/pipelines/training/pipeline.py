@@ -55,7 +55,7 @@ def training_node(
     sections: tuple[str, ...],
     gan: str | None = None,
 ) -> Node:
-    """It trains the models whose settings are in `sections`: on a GAN's rows, or with the cheap balancers."""
+    """A node that trains the models in `sections`, on a GAN's rows or with the cheap balancers."""
     jobs_of = bound(nodes.trial_jobs, pipeline, [gan] if gan else nodes.CHEAP_BALANCERS)
     function = bound(nodes.train, name, jobs_of, jobs_of=jobs_of)
     wiring = inputs(

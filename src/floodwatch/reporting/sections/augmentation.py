@@ -158,7 +158,7 @@ def _recall(hits: float, rows: float) -> list[Cell | str]:
 
 
 def pooled_recall(findings: Findings) -> Table | None:
-    """Over all the datasets of a task."""
+    """The rare classes' recall, pooled over all datasets of a task."""
     counts: dict[tuple[str, str], list[np.ndarray]] = {}
     for table in findings.tables:
         groups = augmented_groups(table, findings)

@@ -64,7 +64,7 @@ def _role_of(column: str, table: Artifact) -> str:
 
 
 def _classes_on_one_side(table: Artifact, findings: Findings) -> list[str]:
-    """One cut in time may leave a class wholly before it or after it."""
+    """The classes that a time split leaves with only training rows or only test rows."""
     said, classes = [], list(table.record["classes"])
     folds = (audit.linked("fold").record for audit in findings.audits_of(table))
     for fold in (fold for fold in folds if fold["about"]["split"] == "time"):

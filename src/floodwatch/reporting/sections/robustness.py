@@ -1,4 +1,4 @@
-"""The further tests of finished trials."""
+"""The report's section on the robustness tests."""
 
 from collections.abc import Iterator
 

@@ -133,7 +133,7 @@ def audited_rows(audit: Artifact, part: int, names: list[str] | None = None) -> 
 
 
 def _is_doubtful(reason: str, table: Record) -> bool:
-    """Whether a measurement might show the same sign. None counts rows, or copies three classes."""
+    """Whether an excluded column might be a real measurement, so that the report should name it."""
     is_sure_copy = "copy" in reason and len(table["labels"]) > 2
     return not (is_sure_copy or reason.startswith("is a counter:"))
 

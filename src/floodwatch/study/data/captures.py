@@ -95,7 +95,7 @@ class ConvertCapture(Step):
 
 
 def _evenly(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """Floods are mixed in batch by batch, so batches must not depend on how a file was read."""
+    """Cut packets into batches of one size, so that mixing in floods does not depend on the reader."""
     held = np.empty(0, PACKET)
     for batch in batches:
         held = np.concatenate([held, batch], dtype=PACKET)

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class SurveyFile(Step):
-    """Stored, so that a run with nothing to do opens none of a dataset's many files."""
+    """A file's header and format. It is stored, so that a rerun need not open the file."""
 
     kind = "surveys"
     file: SourceFile
@@ -210,7 +210,7 @@ def _flow_tables(
 
 
 def _lists_columns(shape: Shape, shapes: list[tuple[SourceFile, Shape]]) -> bool:
-    """A list of the columns names the label in one of its rows, which then passes for a header."""
+    """Whether the file is a list of the dataset's columns, and not a table of flows."""
     widest = max((other.names for _, other in shapes), key=len)
     shared = set(map(folded, shape.names)) & set(map(folded, widest))
     is_narrow = 2 * len(shape.names) < len(widest)
@@ -247,7 +247,7 @@ def _infer_columns(
 
 
 def _shared_columns(parts: list[Artifact]) -> list[Column]:
-    """A column that only some files have would tell a model which file a row is from."""
+    """The columns that all files have. Any other would tell a model which file a row is from."""
     by_part = [{column.name: column for column in columns_in(part.record)} for part in parts]
     every = {name: column for columns in by_part for name, column in columns.items()}
     return [

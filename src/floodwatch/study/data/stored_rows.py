@@ -52,7 +52,7 @@ def load_rows(
 
 
 def write_rows(folder: Path, tables: Iterable[pa.Table]) -> None:
-    """Small tables are joined, since each group has a cost of its own to read."""
+    """Write tables as Parquet, joining small ones, as each row group has a fixed cost to read."""
     held: list[pa.Table] = []
     with ExitStack() as stack:
         writer, size = None, 0

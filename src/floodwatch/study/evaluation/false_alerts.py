@@ -29,7 +29,7 @@ from floodwatch.traffic.windows import Windows
 
 
 def can_replay(trial: Artifact) -> bool:
-    """An alert needs consecutive windows, and a random split holds out no stretch of traffic."""
+    """Whether the trial's split holds out consecutive windows, which alerts need."""
     table = trial.linked("table")
     return (
         table.linked("dataset").record["layout"].startswith(CAPTURES_BY)

@@ -66,7 +66,7 @@ class Matches:
 
     @property
     def needed(self) -> list[Artifact]:
-        """A search's winner is shown only while all its rivals are stored."""
+        """The trials that must stay stored for these matches, a search's losers included."""
         matches = (*self.shown, *self.with_other_leak_setting)
         return list(dict.fromkeys(trial for match in matches for _, trial in match.variants))
 
@@ -92,14 +92,14 @@ def validation_score(trial: Artifact) -> float:
 
 
 def tuning_score(trial: Artifact) -> float:
-    """Trials of version 0.1 were tuned on their validation rows."""
+    """The score that ranks a search's variants. Version 0.1 has it under validation."""
     return trial.record["tuning" if "tuning" in trial.record else "validation"]["summary"][
         "macro_f1"
     ]
 
 
 def whole_trials(trials: Iterable[Artifact]) -> list[Artifact]:
-    """Those that are stored with all that they were made from. A damaged step is removed."""
+    """The trials whose inputs are all still stored. A damaged artifact is removed."""
     present: dict[Artifact, bool] = {}
 
     def is_whole(artifact: Artifact) -> bool:
@@ -127,7 +127,7 @@ def match_trials(
     settings: Settings,
     other_leak_setting: bool = False,
 ) -> list[Match]:
-    """With `other_leak_setting`, those that differ in `features.keep_leaks` alone."""
+    """Find the trials to show; with `other_leak_setting`, those of the other `features.keep_leaks`."""
     matches: list[Match] = []
     their_tables = {trial.linked("table") for trial in trials}
     for table in tables:

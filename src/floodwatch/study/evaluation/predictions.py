@@ -20,7 +20,7 @@ from floodwatch.tables.conversion import ROWS_FILE
 
 @dataclass(frozen=True)
 class RowPredictions(Step):
-    """Of one configuration's trials. It has a row for each row of the table and each seed."""
+    """One configuration's predictions, with a row for each row of the table and each seed."""
 
     kind = "predictions"
     trials: tuple[Artifact, ...]

@@ -1,4 +1,4 @@
-"""Further tests of a finished trial: unseen attacks, another table, and the rows over the cap."""
+"""Robustness tests of a finished trial: unseen attacks, another table, and the rows over the cap."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -89,7 +89,7 @@ class MatchTable(Step):
 
 
 def second_table_for(trial: Artifact, second_tables: list[Artifact]) -> Artifact | None:
-    """A trial of an earlier version may use today's, if that has its classes and columns."""
+    """The second table to score a trial on: one that has the trial's classes and columns."""
     table, columns = trial.linked("table").record, trial.linked("selection").record["columns"]
     for second in second_tables:
         first = second.linked("table").record
@@ -102,7 +102,7 @@ def second_table_for(trial: Artifact, second_tables: list[Artifact]) -> Artifact
 
 
 def _newness_test(table: Artifact) -> Callable[[np.ndarray], np.ndarray]:
-    """For rows' group hashes: whether each has no twin in the table."""
+    """A function that tells, from rows' group hashes, which are not in the table."""
     groups = np.sort(load_rows(table, [GROUP])[GROUP].to_numpy())
     return lambda hashes: groups.take(np.searchsorted(groups, hashes), mode="clip") != hashes
 
@@ -110,7 +110,7 @@ def _newness_test(table: Artifact) -> Callable[[np.ndarray], np.ndarray]:
 def _confusion(
     model: Model, batches: Iterable[tuple[pa.Table, np.ndarray]], threads: int = 1
 ) -> np.ndarray:
-    """Over batches of rows and their targets."""
+    """The model's confusion matrix over batches of rows and their targets."""
     confusion = np.zeros((len(model.classes),) * 2, np.int64)
     for rows, truth in batches:
         if len(rows):
@@ -121,7 +121,7 @@ def _confusion(
 
 @dataclass(frozen=True)
 class ScoreRest(Step):
-    """On the distinct rows that the cap left out, less any that has a twin in the table. Streamed."""
+    """Score a trial on the distinct rows that the row cap left out, as a stream."""
 
     kind = "rest_scores"
     trial: Artifact

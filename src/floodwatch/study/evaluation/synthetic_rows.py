@@ -19,7 +19,7 @@ from floodwatch.tables.conversion import ROWS_FILE
 
 @dataclass(frozen=True)
 class JudgeRows(Step):
-    """Against the fold's test rows. Like a test score, this is reported and decides nothing."""
+    """Compare synthetic rows with the fold's test rows. The result is reported, and decides nothing."""
 
     kind = "qualities"
     balance: Artifact

@@ -59,13 +59,13 @@ def split_of(table: Artifact, pipeline: str, settings: Settings) -> SplitMethod:
 
 
 def draws_of(table: Artifact, pipeline: str, settings: Settings) -> list[tuple[SplitMethod, int]]:
-    """The split method and the seed of each way in which the pipeline deals out the table's rows."""
+    """Each split method and seed that the pipeline uses for this table."""
     seeds = range(settings.seeds or settings.pipeline[pipeline].seeds)
     return [(split_of(table, pipeline, settings), seed) for seed in seeds]
 
 
 def choices_of(pipeline: str, settings: Settings, models: list[str] | None) -> Iterator[Choice]:
-    """`models` take the place of the pipeline's own. A search gives a choice for each variant."""
+    """The pipeline's choices, with one for each variant of a search. `models` replaces its models."""
     defaults = settings.pipeline[pipeline]
     balancers = settings.balancers or defaults.balancers
     if pipeline == GAN_PIPELINE:

@@ -97,7 +97,7 @@ def _trials_of(
 def _rows(
     pipeline: str, trials: list[tuple[Artifact, Choice]], settings: Settings
 ) -> Iterator[dict[str, Any]]:
-    """A selection or a balance that several trials share is charged to the first of them."""
+    """The plan's rows. A selection or a balance that trials share is charged to the first of them."""
     counted: set[Artifact] = set()
     has_gpu = device_of(settings) == "cuda"
     for audit, choice in trials:
@@ -145,7 +145,7 @@ def _rows(
 
 
 def seconds_of(plan: pd.DataFrame, executor: Executor) -> float:
-    """Prediction is timed one trial at a time, and more than 8 cores are seldom all kept busy."""
+    """The plan's estimated wall time. Timing is serial, and at most 8 cores count."""
     busy_cores = max(1, 0.9 * min(executor.cores, 8))
     return (
         plan["core_seconds"].sum() / busy_cores

@@ -63,14 +63,14 @@ def trial_step(
 
 
 def planned_trial_step(audit: Artifact, choice: Choice, settings: Settings) -> TrainModel:
-    """For a trial whose selection and balance may not be built yet."""
+    """The step of a planned trial, whose selection and balance need not be built yet."""
     selection = audit.store.locate(selection_step(audit, choice, settings))
     balance = audit.store.locate(balance_step(audit, choice, settings))
     return trial_step(selection, balance, choice, settings)
 
 
 def step_that_made(trial: Artifact, settings: Settings) -> TrainModel:
-    """For a trial of today's code. It goes by the trial's record, and not by today's model settings."""
+    """Rebuild a stored trial's step from its record, whatever the model's settings are now."""
     record, choice = trial.record, choice_of(trial)
     model = construct(load(entry_of(choice.model, settings).settings), record["settings"])
     made_from = trial.linked("selection"), trial.linked("balance")

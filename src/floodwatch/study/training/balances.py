@@ -76,7 +76,7 @@ class BalanceFold(Step):
 
 
 def imbalanced_rows(audit: Artifact, growth: Growth | None) -> Imbalanced:
-    """With no growth there are no rows to make, so only their classes are read."""
+    """The fold's training rows for a balancer. With no growth, only their classes are read."""
     fold, table = audit.linked("fold"), table_of(audit).record
     if growth is None:
         return Imbalanced(rows_in(fold, TRAINING, []), len(table["classes"]), _NO_GROWTH, 0)
@@ -87,7 +87,7 @@ def imbalanced_rows(audit: Artifact, growth: Growth | None) -> Imbalanced:
 
 
 def flow_columns(table: Record) -> list[str]:
-    """Those of a row's source, destination and time, if the table has them."""
+    """The columns of a row's source, destination and time, if the table has them."""
     addresses, clocks = (
         [c.name for c in columns_in(table) if c.role == role] for role in (Role.ADDRESS, Role.CLOCK)
     )

@@ -22,7 +22,7 @@ def training_seconds(
 
 
 def trial_bytes(entry: ModelEntry, rows: float, columns: int, classes: int) -> float:
-    """About three float32 copies of its rows, and the held-out probabilities with their sorts."""
+    """A trial's peak memory: three float32 copies of its rows, and its sorted probabilities."""
     return rows * (12 * columns + 12 * classes) + _PYTORCH_BYTES * entry.on_gpu
 
 
@@ -35,7 +35,7 @@ def selection_seconds(settings: Any, rows: float, columns: int) -> float:
 
 
 def synthesis_seconds(settings: Any, new_rows: float, rare_classes: int, on_gpu: bool) -> float:
-    """Training a GAN if these are its settings, making the rows, and judging them."""
+    """The time to train a GAN, if these are a GAN's settings, and to generate and judge rows."""
     steps = getattr(settings, "epochs", 0) * getattr(settings, "steps_per_epoch", 0)
     # A Wasserstein critic takes several steps, and attention costs about as much as one more.
     passes = 1 + getattr(settings, "critic_steps", 0) + hasattr(settings, "heads")

@@ -90,7 +90,7 @@ class TrainStack(Step):
 
 
 def stack_jobs(jobs: Mapping[Artifact, TrainGenerators]) -> dict[Artifact, TrainStack]:
-    """The steps with the same settings train as one stack, unless all of them are done."""
+    """Group the steps with equal settings into stacks, leaving out stacks that are all done."""
     alike: dict[str, dict[Artifact, TrainGenerators]] = defaultdict(dict)
     for artifact, step in jobs.items():
         alike[repr(step.settings)][artifact] = step

@@ -73,7 +73,7 @@ class Retraining(Step):
 
 @dataclass(frozen=True)
 class LearningCurve(Retraining):
-    """On growing shares of its real training rows."""
+    """Train a trial's model again on growing shares of its real training rows."""
 
     kind = "curves"
     points: int
@@ -94,7 +94,7 @@ class LearningCurve(Retraining):
 
 @dataclass(frozen=True)
 class WithoutColumns(Retraining):
-    """On all the columns that passed the audit, but these."""
+    """Train a trial's model again on the columns that passed the audit, less these."""
 
     kind = "controls"
     columns: tuple[str, ...]
@@ -109,7 +109,7 @@ class WithoutColumns(Retraining):
 
 @dataclass(frozen=True)
 class RandomSplit(Retraining):
-    """On the same real rows, dealt out at random and not by time."""
+    """Train a trial's model again on a random split of the rows that were split by time."""
 
     kind = "controls"
     split: Split

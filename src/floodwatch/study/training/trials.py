@@ -95,7 +95,7 @@ class TrainModel(Step):
 
     @property
     def training_threads(self) -> int:
-        """PyTorch's rounding depends on its threads, and a score must not depend on where it ran."""
+        """The threads to train on. Networks get one, as PyTorch's rounding depends on the count."""
         return 1 if self.entry.on_gpu else self.threads
 
     @property

@@ -30,7 +30,7 @@ def grow_with_gan(task: Imbalanced, settings: Any) -> Balanced:
 def train_generators(
     tasks: Iterable[Imbalanced], settings: Any, device_name: str, threads: int
 ) -> list[list[Trained]]:
-    """For each task, its members. All that have the same shape train together."""
+    """Train each task's generators. Those of the same shape are trained together."""
     device = choose_device(device_name)
     members: list[list[Member]] = []
     alike: dict[tuple[int, int], list[Member]] = {}
@@ -50,7 +50,7 @@ def train_generators(
 
 
 def generate(task: Imbalanced, settings: Any, trained: Sequence[Trained]) -> Balanced:
-    """A rare class that has no generator, or whose generator makes too few valid rows, gets copies."""
+    """Generate the rare classes' rows. A class with no generator or too few valid rows gets copies."""
     rules, wanted = Rules.of(task.rows), task.wanted
     synthetic = copies_of(task.rows, wanted, task.seed)
     values, copied = synthetic.values.copy(), wanted.copy()
@@ -71,7 +71,7 @@ def generate(task: Imbalanced, settings: Any, trained: Sequence[Trained]) -> Bal
 def _draw(
     stack: Stack, member: Member, target: int, count: int, settings: Any, rules: Rules
 ) -> np.ndarray:
-    """The quality filter drops the share of rows that the critic finds least real."""
+    """Draw rows from a generator, and drop the share that the critic finds least real."""
     places = torch.as_tensor(np.flatnonzero(member.targets == target))
     drawn = places[
         torch.randint(len(places), (max(_LEAST_DRAWN, int(1.2 * count / settings.keep_share)),))

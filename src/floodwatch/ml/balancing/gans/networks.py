@@ -87,14 +87,14 @@ class Gan(nn.Module):
         return batch.rows
 
     def _scores(self, generated: Tensor, batch: Batch) -> tuple[Tensor, ...]:
-        """Of the real rows and of the synthetic ones, in one pass."""
+        """The critic's scores of the real rows and of the generated ones, in one pass."""
         twice = Batch(*(torch.cat([part, part], dim=1) for part in batch))
         return self.score(
             self._blurred(torch.cat([self.real(batch), generated], dim=1)), twice
         ).chunk(2, dim=1)
 
     def _blurred(self, rows: Tensor) -> Tensor:
-        """With noise on both sides, a critic cannot win by learning a few real rows by heart."""
+        """Add noise to the critic's input, so that it cannot memorise a few real rows."""
         blur = self.settings.blur
         return rows + blur * torch.randn(rows.shape[1:], device=rows.device) if blur else rows
 

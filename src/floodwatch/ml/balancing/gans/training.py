@@ -1,4 +1,4 @@
-"""The one training loop. It trains a stack of members at once, and each stops in its own time."""
+"""The GANs' training loop. It trains a stack of members at once, each with its own early stopping."""
 
 import math
 from collections.abc import Sequence
@@ -117,7 +117,7 @@ class _Loop:
 
     @torch.no_grad()
     def _all_are_stale(self, epoch: int) -> bool:
-        """Keep each member's best weights: those whose rows lie closest to its training rows."""
+        """Keep each member's best weights so far, and return whether all have stopped improving."""
         live = [weight.clone() for weight in self._weights]
         torch._foreach_copy_(self._weights, self._mean)
         batch = self._stack.batch(
@@ -167,7 +167,7 @@ class _Loop:
 
 
 def _energy_distance(synthetic: Tensor, real: Tensor) -> Tensor:
-    """Zero only if two sets of rows have the same distribution."""
+    """The energy distance between two sets of rows, which is 0 if they have one distribution."""
 
     def mean_distance(first: Tensor, second: Tensor) -> Tensor:
         return torch.cdist(first, second).mean(dim=(1, 2))

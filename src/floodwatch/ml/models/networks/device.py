@@ -32,7 +32,7 @@ def gpu_uuids(name: str) -> tuple[str, ...]:
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """A processor without it emulates it, about ten times slower than float32."""
+    """Whether the device has native bfloat16. Emulating it is about ten times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
@@ -78,7 +78,7 @@ def repeatable(step: Callable[[], None], device: torch.device) -> Callable[[], N
 
 
 class _Graphed:
-    """Launching a small step's kernels takes longer than running them, so they are replayed."""
+    """A step replayed as a CUDA graph, as launching small kernels takes longer than running them."""
 
     def __init__(self, step: Callable[[], None]) -> None:
         self._step, self._calls = step, 0

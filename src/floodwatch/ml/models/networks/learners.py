@@ -32,7 +32,7 @@ def learn_transformer(training: Training, settings: methods.Transformer) -> Lear
 
 
 def new_network(training: Training, settings: Any, kind: str) -> Network:
-    """The settings that are not the trainer's are the module's."""
+    """Build the module from the settings that are not the trainer's."""
     options = asdict(settings)
     for field in fields(methods.NetworkTraining):
         del options[field.name]

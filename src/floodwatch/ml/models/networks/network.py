@@ -74,7 +74,7 @@ class Network:
         return max(8, _CHUNK_VALUES // max(sizes))
 
     def size(self) -> dict[str, int]:
-        """Operations are those of the matrix products: two for each multiply-add."""
+        """The network's size. Operations count the matrix products only, two per multiply-add."""
         with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
             self.module(torch.zeros(2, self.facts["columns"]))
         return {

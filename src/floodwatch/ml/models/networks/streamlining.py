@@ -9,7 +9,7 @@ from floodwatch.ml.models.networks.layers import Convolution, Dropout
 
 
 def streamlined(module: nn.Module) -> nn.Module:
-    """Dropout goes, and batch norm becomes part of the layer before it."""
+    """A copy without dropout, and with batch norm folded into the layer before it."""
     module = deepcopy(module).eval().requires_grad_(False)
     for sequence in [layer for layer in module.modules() if isinstance(layer, nn.Sequential)]:
         layers: list[nn.Module] = []

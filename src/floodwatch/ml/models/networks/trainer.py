@@ -169,7 +169,7 @@ class Trainer:
         }
 
     def _best_epoch(self, history: list[Epoch]) -> int:
-        """Counted from 1. Loss settles a tie in macro-F1."""
+        """The number of the best epoch, from 1. Loss settles a tie in macro-F1."""
         by_score = self._settings.watch == "macro_f1"
         merits = [
             (epoch["validation_macro_f1"] * by_score, -epoch["validation_loss"])

@@ -75,7 +75,7 @@ def learn_compact_bagdt(training: Training, settings: CompactBagDT) -> Learned:
 
 
 def _too_few(truth: np.ndarray, tolerance: float) -> bool:
-    """Whether one row can move macro-F1 by the tolerance. Some tiny forest then passes by luck."""
+    """Whether tuning rows are so few that one moves macro-F1 by the tolerance, so luck would decide."""
     counts = np.unique(truth, return_counts=True)[1]
     return bool(len(counts) * counts.min() * tolerance < 1)
 
@@ -101,7 +101,7 @@ def _candidates(
 
 
 def _rounded(shares: np.ndarray) -> np.ndarray:
-    """Whole steps that still sum to one: the largest remainders round up."""
+    """Round class shares to whole steps that still sum to one, by largest remainders."""
     steps = np.floor(shares * _STEPS)
     rank = np.argsort(np.argsort(steps - shares * _STEPS, axis=1, kind="stable"), axis=1)
     return (steps + (rank < _STEPS - steps.sum(axis=1, keepdims=True))) / _STEPS

@@ -33,7 +33,7 @@ def flatten(
 
 
 def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
-    """Rounding to the nearest float32 would move a row that lies on the threshold."""
+    """Thresholds as float32, rounded down so that no row changes side."""
     largest = np.finfo(np.float32).max
     exact = np.clip(thresholds, -largest, largest)
     near = exact.astype(np.float32)
@@ -96,5 +96,5 @@ def from_gradient_boosting(booster: Any, rounds: int, class_count: int) -> Fores
 
 
 def _baseline(classes: np.ndarray, class_count: int) -> np.ndarray:
-    """A class that had no training row is never predicted."""
+    """Each class's starting score: minus infinity for one that had no training row."""
     return np.where(np.isin(np.arange(class_count), classes), 0.0, -np.inf)
