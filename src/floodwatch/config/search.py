@@ -40,12 +40,10 @@ def changes_to_try(settings: Settings, sections: list[str]) -> list[Changes]:
             f"The search has over {MOST_VARIANTS:,} variants. Set search.method=random."
         )
     random = np.random.default_rng(search.seed)
-    found = [
-        dict(zip(crossed, values, strict=True))
-        | {path: _draw(options, random) for path, options in space.items() if path not in crossed}
-        for values in product(*crossed.values())
-        for _ in range(draws)
-    ]
+    found = []
+    for values, _ in product(product(*crossed.values()), range(draws)):
+        drawn = {path: _draw(space[path], random) for path in space if path not in crossed}
+        found.append(dict(zip(crossed, values, strict=True)) | drawn)
     return list({json.dumps(changes): changes for changes in found}.values())
 
 

@@ -66,17 +66,14 @@ class Findings:
         """Such as `bagdt + pso + smote`. The selector `all` and the balancer `none` go unsaid."""
         name = self.plain_name(trial)
         age = self._versions[_subject(trial), name].index(self._version_of(trial))
-        return name + ("" if age == 0 else " (earlier)" if age == 1 else f" (earlier, {age})")
+        return name + {0: "", 1: " (earlier)"}.get(age, f" (earlier, {age})")
 
     def plain_name(self, trial: Artifact) -> str:
         trial_about = trial.record["about"]
         parts = (trial_about["model"], trial_about["selector"], trial_about["balancer"])
         name = " + ".join(part for part in parts if part not in ("all", "none"))
-        return (
-            f"{name} ({trial_about['split']})"
-            if self._splits > {trial_about["split"]} != {"folds"}
-            else name
-        )
+        split = trial_about["split"]
+        return f"{name} ({split})" if len(self._splits) > 1 and split != "folds" else name
 
     def _version_of(self, trial: Artifact) -> tuple[bool, str, str]:
         table = trial.linked("table")

@@ -228,11 +228,10 @@ def _tables_in(file: SourceFile) -> list[SourceFile]:
         for name, member in zip(names, members, strict=True)
         if _TABLE_SUFFIX.search(name)
     ]
-    return [
-        table
-        for packed in inside
-        for table in (_sheets_in(packed) if _WORKBOOK_SUFFIX.search(packed.name) else [packed])
-    ]
+    tables = []
+    for packed in inside:
+        tables += _sheets_in(packed) if _WORKBOOK_SUFFIX.search(packed.name) else [packed]
+    return tables
 
 
 def _checked_members(archive: IO[bytes], file: SourceFile) -> list[zipfile.ZipInfo]:

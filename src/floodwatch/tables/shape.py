@@ -183,13 +183,11 @@ def _decimal_mark(rows: list[list[str]], delimiter: str, file: SourceFile) -> st
 
 def _mark_shown(cells: Iterable[str]) -> str | None:
     """The decimal mark of most of the cells that can be read in one way only."""
-    marks = Counter(
-        found[1]
-        for cell in cells
-        if (found := _MARKED.fullmatch(cell.strip()))
-        and found[0].count(found[1]) == 1
-        and not _EITHER.fullmatch(found[0])
-    )
+    marks = Counter[str]()
+    for cell in map(str.strip, cells):
+        found = _MARKED.fullmatch(cell)
+        if found and cell.count(found[1]) == 1 and not _EITHER.fullmatch(cell):
+            marks[found[1]] += 1
     return ("," if marks[","] > marks["."] else ".") if marks else None
 
 

@@ -14,11 +14,15 @@ def _binary(label: Label) -> str:
 
 
 def _ddos3(label: Label) -> str:
-    return _BENIGN if label.benign else "DDoS" if label.ddos else _OTHER
+    if label.benign:
+        return _BENIGN
+    return "DDoS" if label.ddos else _OTHER
 
 
 def _ddos12(label: Label) -> str:
-    return _BENIGN if label.benign else label.name if label.name in TEN_DDOS_TYPES else _OTHER
+    if label.benign:
+        return _BENIGN
+    return label.name if label.name in TEN_DDOS_TYPES else _OTHER
 
 
 TASKS: dict[str, Callable[[Label], str | None]] = {

@@ -96,20 +96,18 @@ def _protocol_of(packet: Any) -> int:
 
 @njit(cache=True, inline="always")
 def _lane_of(key: Any, time: float, lanes: np.ndarray) -> int:
-    """Among its few possible places. A newcomer evicts the emptiest, so spoofed ones evict each other."""
+    """The key's lane. A new key evicts the emptiest of a few, so spoofed keys evict each other."""
     first = np.int64((key >> uint64(8)) & uint64(len(lanes) - _WAYS))
     found: Any = first
     least = np.inf
     for at in range(first, first + _WAYS):
         lane = lanes[at]
-        stale = abs(time - lane.last) > _STALE_SECONDS
-        worth = (
-            -1
-            if lane.key == key
-            else 0
-            if stale
-            else lane.filled + TARGET_WINDOW * (lane.number > 0)
-        )
+        if lane.key == key:
+            worth = -1
+        elif abs(time - lane.last) > _STALE_SECONDS:
+            worth = 0
+        else:
+            worth = lane.filled + TARGET_WINDOW * (lane.number > 0)
         if worth < least:
             found, least = at, worth
     lane = lanes[found]

@@ -58,11 +58,10 @@ def _counters_and_clocks(numeric: Mapping[str, np.ndarray], sample: Sample) -> d
             found[name] = "is a clock: its values lie in narrow bands far from zero"
     positions = dict(sample.positions) | {name: numeric[name] for name in found}
     for source, order in _orders(positions, labels):
-        rest = {
-            name: (values[order][known], labels[order][known])
-            for name, values in numeric.items()
-            if name not in found and (known := np.isfinite(values[order])).any()
-        }
+        rest = {}
+        for name in (name for name in numeric if name not in found):
+            known = order[np.isfinite(numeric[name][order])]
+            rest[name] = numeric[name][known], labels[known]
         climbing = [name for name, (values, _) in rest.items() if counters.climbs(values)]
         # In a table that was sorted by a measurement, that one climbs, and so do its relatives.
         if not any(counters.is_sorted_measurement(*rest[name]) for name in climbing):

@@ -91,12 +91,13 @@ def quality_figures(groups: Groups, qualities: dict[str, pd.DataFrame]) -> list[
         )
         for measure in (("error", "diversity") if scored else ())
     ]
-    sizes = {
-        about(trials)["balancer"]: members[0]["parameter_count"]
-        for trials in groups.values()
-        if "generators" in (rows := trials[0].linked("balance")).record
-        and (members := rows.linked("generators").record["members"])
-    }
+    sizes = {}
+    for trials in groups.values():
+        balance = trials[0].linked("balance")
+        if "generators" in balance.record and (
+            members := balance.linked("generators").record["members"]
+        ):
+            sizes[about(trials)["balancer"]] = members[0]["parameter_count"]
     return figures + [
         charts.bars("Parameters of each GAN", {"Parameters": sizes}, "Parameters")
     ] * bool(sizes)

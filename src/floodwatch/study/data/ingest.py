@@ -247,12 +247,12 @@ def _infer_columns(
 
 
 def _shared_columns(parts: list[Artifact]) -> list[Column]:
-    """The columns that all files have. Any other would tell a model which file a row is from."""
+    """The files' columns. One that some lack is excluded, as it would reveal a row's file."""
     by_part = [{column.name: column for column in columns_in(part.record)} for part in parts]
     every = {name: column for columns in by_part for name, column in columns.items()}
-    return [
-        column
-        if not column.stored or all(name in columns for columns in by_part)
-        else Column(name, Role.IDENTIFIER, column.declared, "is missing from some of the files")
-        for name, column in every.items()
-    ]
+    for name, column in every.items():
+        if column.stored and not all(name in columns for columns in by_part):
+            every[name] = Column(
+                name, Role.IDENTIFIER, column.declared, "is missing from some of the files"
+            )
+    return list(every.values())

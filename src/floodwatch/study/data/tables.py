@@ -159,11 +159,11 @@ class PrepareTable(Step):
                 "has none here."
             )
         classes = sorted({name for name in names if name is not None})
-        targets = [
-            UNSEEN_TARGET if label.name in unseen else classes.index(name) if name else _NO_TARGET
-            for label, name in zip(labels, names, strict=True)
-        ]
-        return classes, np.array(targets, np.int16)
+        targets = np.array(
+            [classes.index(name) if name else _NO_TARGET for name in names], np.int16
+        )
+        targets[[label.name in unseen for label in labels]] = UNSEEN_TARGET
+        return classes, targets
 
     def _screen(self, target_of: np.ndarray) -> set[str]:
         """Columns that look like leaks, and must not make two equal rows look different.

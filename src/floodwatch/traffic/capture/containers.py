@@ -125,13 +125,10 @@ def _read_packet(
     start = at + (4 if kind == _SIMPLE_PACKET else 20)
     if start > end:
         return MALFORMED
-    number = (
-        0
-        if kind == _SIMPLE_PACKET
-        else _word32(data, at, order)
-        if kind == _PACKET
-        else _word16(data, at, order)
-    )
+    if kind == _SIMPLE_PACKET:
+        number = 0
+    else:
+        number = _word32(data, at, order) if kind == _PACKET else _word16(data, at, order)
     if number >= state.interfaces:
         return MALFORMED
     interface, size = interfaces[number], _word32(data, start - 4, order)

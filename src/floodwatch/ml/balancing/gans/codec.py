@@ -107,14 +107,14 @@ class PcaCodec:
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         encoder = self._encoder
-        wide = (
-            (encoded * self._half + self._middle) @ encoder.axes.T + encoder.centre
-        ) / encoder.scale + encoder.shift
-        columns = [
-            encoder.category[mine][wide[:, mine].argmax(axis=1)]
-            if is_category
-            else wide[:, mine][:, 0]
-            for index, is_category in enumerate(self._rows.is_category)
-            if (mine := encoder.source == index).any()
-        ]
+        components = encoded * self._half + self._middle
+        one_hot = (components @ encoder.axes.T + encoder.centre) / encoder.scale + encoder.shift
+        columns = []
+        for index in np.unique(encoder.source):
+            of_column = encoder.source == index
+            cells = one_hot[:, of_column]
+            is_category = self._rows.is_category[index]
+            columns.append(
+                encoder.category[of_column][cells.argmax(axis=1)] if is_category else cells[:, 0]
+            )
         return np.column_stack(columns).astype(np.float32)
