@@ -17,9 +17,11 @@ from floodwatch.config.model_registry import MODELS
 from floodwatch.export import checked
 from floodwatch.export.c_model import FLAGS, CModel, find_compiler
 from floodwatch.export.c_source import is_dense, to_c
+from floodwatch.export.checked import checked_exports
 from floodwatch.export.onnx_graph import to_onnx
 from floodwatch.inference.categories import category_code
 from floodwatch.inference.detector_folder import verdicts
+from floodwatch.inference.model import Model
 from floodwatch.inference.onnx_model import OnnxModel, with_threshold
 from floodwatch.ml.encoding import fit_encoder
 from floodwatch.ml.models.training import Recipe, train_model
@@ -217,3 +219,10 @@ def test_a_network_is_exported_and_detects_without_pytorch(study, own, flows, tm
     model = OnnxModel((folder / "model.onnx").read_bytes())
     rows = flows.assign(proto=flows["proto"].map(category_code))[list(model.columns)].to_numpy()
     assert printed == [model.classes[at] for at in model.labels(rows)]
+
+
+def test_a_predictor_of_a_new_kind_has_no_onnx_or_c_and_says_so():
+    exports = checked_exports(
+        Model(("a",), ("x", "y"), None, object()), np.zeros((1, 1)), None, 0, 0.5
+    )
+    assert exports.files == {} and "no ONNX or C" in exports.notes[0]

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from conftest import CHECKOUT
 from kedro.framework.project import pipelines
 from kedro.io import DatasetNotFoundError
@@ -77,24 +78,46 @@ def test_namespaces_train_one_model(study, own):
     assert study.catalog().load("tree_trials") == []
 
 
-def test_load_versions_reports_an_earlier_run(study, own):
-    study.run(own)
+@pytest.mark.parametrize("start", ["time_inference", "write_report"])
+def test_load_versions_reports_an_earlier_run(study, own, start):
+    before, settings = study.run(own).results, study.output("settings.yml").read_text()
     (first,) = (path.name for path in (study.folder / "data/07_model_output/trials.json").iterdir())
-    study.run(f"{own},models=bagdt")
-    assert set(study.results["model"]) == {"tree", "bagdt"}
-    pinned = dict.fromkeys(("trials", "matches", "timings"), first)
-    study.run(own, node_names=["write_report"], load_versions=pinned)
-    assert set(study.results["model"]) == {"tree"}
+    assert not study.run(f"{own},model.tree.max_depth=1").results.equals(before)
+    study.run(own, from_nodes=[start], load_versions={"trials": first})
+    assert study.results.equals(before) and study.output("settings.yml").read_text() == settings
     with pytest.raises(UserError, match=r"--load-versions: .*yesterday"):
-        study.run(own, node_names=["write_report"], load_versions={"trials": "yesterday"})
+        study.run(own, from_nodes=[start], load_versions={"trials": "yesterday"})
 
 
-def test_load_versions_can_pin_the_trials_alone(study, own):
-    study.run(own)
-    (first,) = (path.name for path in (study.folder / "data/07_model_output/trials.json").iterdir())
-    study.run(f"{own},models=bagdt")
-    study.run(own, from_nodes=["time_inference"], load_versions={"trials": first})
-    assert set(study.results["model"]) == {"tree"}
+@pytest.mark.parametrize("start", ["plan_trials", "train_tree"])
+def test_a_changed_model_can_be_trained_from_its_node_on(study, own, start):
+    before = study.run(own).results["macro_f1"]
+    study.run(f"{own},model.tree.max_depth=1", from_nodes=[start])
+    assert (study.results["macro_f1"] < before).all()
+    assert (
+        yaml.safe_load(study.output("settings.yml").read_text())["model"]["tree"]["max_depth"] == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "start", "needed"),
+    [
+        ("split.folds=2", "plan_trials", "split_tables"),
+        ("data.path=other.csv", "plan_trials", "ingest"),
+        ("models=adaboost", "train_adaboost", "plan_trials"),
+    ],
+)
+def test_a_setting_that_the_run_would_ignore_is_refused(study, own, flows, change, start, needed):
+    before = study.run(own).results
+    flows[:300].to_csv("other.csv", index=False)
+    with pytest.raises(UserError, match=f"--from-nodes=.*{needed}"):
+        study.run(f"{own},{change}", from_nodes=[start])
+    assert study.results.equals(before)
+
+
+def test_the_report_can_be_written_again_without_repeating_the_params(study, own):
+    before = study.run(own).results
+    assert study.run(node_names=["write_report"]).results.equals(before)
 
 
 @pytest.mark.parametrize("runner", [ThreadRunner, ParallelRunner])
@@ -109,10 +132,13 @@ def test_parallel_runners_are_refused_in_one_line(study, runner):
     ("options", "message"),
     [
         ({"node_names": ["write_reprot"]}, "no node 'write_reprot'.*write_report"),
-        ({"node_names": ["write_report"]}, "has no .* yet"),
+        ({"node_names": ["write_report"]}, "No run has saved .* yet"),
         ({"tags": ["trainig"]}, "no nodes"),
         ({"namespaces": ["ensemble.bagtd"]}, "ensemble.bagtd"),
         ({"to_outputs": ["audit"]}, "audit"),
+        ({"load_versions": {"trails": "1"}}, "no entry 'trails'.*trials"),
+        ({"load_versions": {"results": "1"}}, "results has no versions"),
+        ({"only_missing_outputs": True}, "Leave out --only-missing-outputs"),
     ],
 )
 def test_a_slip_in_an_option_is_a_short_message(study, own, options, message):
@@ -157,6 +183,10 @@ def test_a_trial_predicts_from_raw_columns_in_any_order(study, own, flows):
         trial.model.predict(rows.drop(columns="rate"))
     with pytest.raises(UserError, match="column rate: 'fast' is not a number"):
         trial.model.predict(rows.assign(rate="fast"))
+    with pytest.raises(UserError, match="Give a DataFrame"):
+        trial.model.predict(rows.to_numpy())
+    with pytest.raises(UserError, match=r"no link 'fold'.*selection"):
+        trial.linked("fold")
 
 
 def test_tables_and_folds_load_as_the_rows_of_the_file(study, own, flows):

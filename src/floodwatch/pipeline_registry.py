@@ -2,9 +2,11 @@
 
 from importlib import import_module
 from importlib.util import find_spec
+from inspect import signature
 
 from kedro.pipeline import Pipeline
 
+from floodwatch.errors import UserError
 from floodwatch.pipelines.export import pipeline as export
 from floodwatch.pipelines.gan_augment import pipeline as gan_augment
 from floodwatch.pipelines.ingest import pipeline as ingest
@@ -39,4 +41,7 @@ def _added_by_the_study(pipelines: dict[str, Pipeline]) -> dict[str, Pipeline]:
     """The pipelines of a study's `study_pipelines.py`. Kedro puts its folder on the import path."""
     if find_spec(_STUDYS_MODULE) is None:
         return {}
-    return import_module(_STUDYS_MODULE).register_pipelines(dict(pipelines))
+    register = getattr(import_module(_STUDYS_MODULE), "register_pipelines", None)
+    if register is None or not signature(register).parameters:
+        raise UserError(f"{_STUDYS_MODULE}.py must define register_pipelines(pipelines).")
+    return register(dict(pipelines))

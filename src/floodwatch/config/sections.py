@@ -10,6 +10,9 @@ from floodwatch.config.schema import Settings
 
 field_types: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
+# The settings of where a node's jobs run. They change no result.
+EXECUTOR = ("cores", "memory_gb", "cluster")
+
 
 def construct(kind: Any, values: Any) -> Any:
     if get_origin(kind) is dict:

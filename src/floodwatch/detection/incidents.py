@@ -55,12 +55,12 @@ class Incident:
             "attack": self._attacks.most_common(1)[0][0],
             "packets": self.packets,
             "packets_per_second": round(
-                self.packets / max(self.end - self.start, _SHORTEST_SECONDS), 1
+                self.packets / float(max(self.end - self.start, _SHORTEST_SECONDS)), 1
             ),
             "sources": [
                 str(address_of(*source)) for source, _ in self._sources.most_common(_TOP_SOURCES)
             ],
-            "confidence": round(self._confidence / self.packets, 3),
+            "confidence": round(float(self._confidence / self.packets), 3),
         }
 
 

@@ -33,8 +33,13 @@ def checked_exports(
     if isinstance(model.predictor, Neighbours):
         reason = "it searches its stored training rows, which a small device has no room for"
         return Exports(notes=[f"There is no ONNX or C of this model: {reason}."])
-    exports, (expected, _) = Exports(), verdicts(model.probabilities(rows), benign, threshold)
     is_forest = isinstance(model.predictor, Forest)
+    if not is_forest and not hasattr(model.predictor, "module"):
+        return Exports(
+            notes=["There is no ONNX or C of this model: they cover trees and networks."]
+        )
+    exports = Exports()
+    expected, _ = verdicts(model.probabilities(rows), benign, threshold)
 
     def keep(
         name: str, files: dict[str, bytes], labels: Callable[..., np.ndarray], size: str

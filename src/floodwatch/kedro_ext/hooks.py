@@ -20,6 +20,7 @@ from floodwatch.engine.store import Artifact, Jobs, Step
 from floodwatch.errors import UserError
 from floodwatch.files.filesystems import is_storage_error, storage_error
 from floodwatch.kedro_ext.catalog import settings_in, training_pipelines_in
+from floodwatch.kedro_ext.partial_runs import LastParameters, pin_versions
 from floodwatch.kedro_ext.real_results import refuse_to_replace_real_results
 from floodwatch.study.evaluation.matching import has_failed
 from floodwatch.study.planning.choices import check_names, check_served
@@ -65,6 +66,15 @@ class StudyHooks:
             Pipeline([]),
         )
         check_served(settings, training_pipelines_in(whole))
+        self._last_parameters = LastParameters(catalog)
+        if run_params["load_versions"]:
+            pin_versions(run_params["load_versions"], pipeline, catalog)
+        else:
+            self._last_parameters.check(pipeline, whole, run_params["runtime_params"] or ())
+        if lacking := [name for name in pipeline.inputs() if name not in catalog]:
+            raise UserError(
+                f"A node takes {lacking[0]!r}, which is in neither the catalog nor the parameters."
+            )
         if "datasets" in pipeline.all_outputs():
             refuse_to_replace_real_results(settings, catalog)
         self._pipeline, self._executor = pipeline, executor_of(settings)
@@ -109,6 +119,7 @@ class StudyHooks:
 
     @hook_impl
     def after_node_run(self, node: Node, outputs: dict[str, Any]) -> None:
+        self._last_parameters.note(node)
         if "training" in node.tags and training_pipelines_in(Pipeline([node])):
             self._failed.update(
                 trial for trials in outputs.values() for trial in trials if has_failed(trial)

@@ -19,12 +19,20 @@ _OTHER_FILTERS = {
 
 class StudySession(KedroSession):
     def run(self, pipeline_name: str | None = None, **options: Any) -> dict[str, Any]:  # type: ignore[override]
+        if options.get("only_missing_outputs"):
+            # It would skip a node whose output is of other data or settings.
+            raise UserError("Leave out --only-missing-outputs: every run reuses all finished work.")
         names = (
             [pipeline_name] if pipeline_name else options.get("pipeline_names") or ["__default__"]
         )
         for name in set(names) - set(pipelines):
             raise UserError(f"--pipeline: there is no {name!r}. {suggest(name, pipelines)}")
         pipeline = sum((pipelines[name] for name in names), Pipeline([]))
+        for name in set(options.get("load_versions") or ()) - pipeline.datasets():
+            entries = sorted(pipeline.all_outputs())
+            raise UserError(
+                f"--load-versions: there is no entry {name!r}. {suggest(name, entries)}"
+            )
         for option in filter(options.get, _NODE_OPTIONS):
             options[option] = [
                 full for name in options[option] for full in _full_names(name, pipeline)

@@ -80,6 +80,10 @@ class VersionedFile(AbstractVersionedDataset[Any, Any]):
         found = self._filesystem.glob(f"{escape(str(self._filepath))}/*/{self._filepath.name}")
         return sorted(PurePosixPath(path).parent.name for path in found)
 
+    def pin_if_saved(self, version: str) -> None:
+        if version in self.versions():
+            self._version = Version(version, self._version.save if self._version else None)
+
     def remove_version(self, version: str) -> None:
         self._filesystem.rm(f"{self._filepath}/{version}", recursive=True)
 
@@ -89,7 +93,7 @@ class VersionedFile(AbstractVersionedDataset[Any, Any]):
 
     def _never_saved(self) -> Any:
         raise UserError(
-            f"This study has no {self._filepath.stem} yet. Run the nodes that make it: leave out "
+            f"No run has saved {self._filepath} yet. Run the nodes that make it: leave out "
             "--nodes, --from-nodes, --tags and --namespaces."
         )
 

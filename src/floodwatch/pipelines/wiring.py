@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial, update_wrapper
 
-# Where a node's jobs run. They change no result.
-EXECUTOR = ("cores", "memory_gb", "cluster")
+from floodwatch.config.sections import EXECUTOR
+
 # All that tells which stored trial a row of the plan stands for.
 TRIAL_SETTINGS = (
     "split",

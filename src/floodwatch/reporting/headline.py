@@ -88,7 +88,7 @@ def _as_a_detector(trials: list[Artifact], findings: Findings) -> Iterator[str]:
     scores = label_scores(point.test, benign)
     if scores["false_positive_rate"] is not None:
         yield (
-            "Those figures take each row's likeliest class. The exported detector is one "
+            "Those figures take each row's likeliest class. As a detector, it is one "
             "fold's model, "
             "and flags a row only above its threshold: its false-alarm rate is "
             f"{scores['false_positive_rate']:.2%}, and its macro-F1 {scores['macro_f1']:.3f}."

@@ -22,6 +22,10 @@ class FrameModel(Model):
         return pd.DataFrame(self.probabilities(self._values_of(frame)), frame.index, self.classes)
 
     def _values_of(self, frame: pd.DataFrame) -> np.ndarray:
+        if not isinstance(frame, pd.DataFrame) or frame.columns.has_duplicates:
+            raise UserError(
+                f"Give a DataFrame with distinct column names, among them {name_some(self.columns)}."
+            )
         frame = frame.rename(columns=str)
         names = {wanted: find_name(wanted, frame.columns) for wanted in self.columns}
         if lacking := [wanted for wanted, name in names.items() if name is None]:

@@ -4,6 +4,7 @@ Every handle also has `record`, its stored facts, and `linked(name)`, which lead
 made from.
 """
 
+import re
 from functools import cached_property
 from typing import Any
 
@@ -25,10 +26,14 @@ from floodwatch.study.training.trials import PREDICTIONS_FILE
 from floodwatch.tables.columns import LABEL, LINE
 
 PREVIEWED_ROWS = 30
+_ARTIFACT = re.compile(r"[\w/]+/[0-9a-f]{24}")
 
 
 class Handle(Artifact):
     def linked(self, role: str) -> Any:
+        if role not in self.record:
+            roles = [key for key, value in self.record.items() if _ARTIFACT.fullmatch(str(value))]
+            raise UserError(f"This has no link {role!r}. {suggest(role, roles)}")
         return handle_of(self.store, self.record[role])
 
     @property

@@ -2,6 +2,7 @@ from functools import partial
 
 from kedro.pipeline import Node, Pipeline
 
+from floodwatch.config.sections import EXECUTOR
 from floodwatch.ml.balancing.registry import GANS
 from floodwatch.pipelines.gan_augment import nodes
 from floodwatch.pipelines.training.pipeline import (
@@ -10,7 +11,7 @@ from floodwatch.pipelines.training.pipeline import (
     preparing_nodes,
     training_node,
 )
-from floodwatch.pipelines.wiring import EXECUTOR, bound, inputs
+from floodwatch.pipelines.wiring import bound, inputs
 from floodwatch.study.planning.choices import GAN_PIPELINE
 
 

@@ -2,8 +2,9 @@ from functools import partial
 
 from kedro.pipeline import Node, Pipeline
 
+from floodwatch.config.sections import EXECUTOR
 from floodwatch.pipelines.ingest.nodes import ingest
-from floodwatch.pipelines.wiring import EXECUTOR, inputs
+from floodwatch.pipelines.wiring import inputs
 from floodwatch.reporting.summaries import ingest_files
 
 

@@ -2,8 +2,9 @@ from functools import partial
 
 from kedro.pipeline import Node, Pipeline
 
+from floodwatch.config.sections import EXECUTOR
 from floodwatch.pipelines.preprocess import nodes
-from floodwatch.pipelines.wiring import EXECUTOR, inputs
+from floodwatch.pipelines.wiring import inputs
 from floodwatch.reporting.summaries import audit_files
 
 

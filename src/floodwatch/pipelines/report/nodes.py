@@ -117,8 +117,8 @@ def run_controls(**inputs: Any) -> list[Artifact]:
     return stored_controls(findings) + executor_of(findings.settings).run("Controls", jobs)
 
 
-def record_settings(**params: Any) -> str:
-    """The settings that repeat this run."""
+def record_settings(trials: list[Artifact], **params: Any) -> str:
+    """The settings that repeat this run. It takes `trials` so that it runs whenever they change."""
     return settings_text(params)
 
 

@@ -4,8 +4,9 @@ from functools import partial
 from kedro.pipeline import Node, Pipeline
 
 from floodwatch.config.schema import Settings
+from floodwatch.config.sections import EXECUTOR
 from floodwatch.pipelines.report import nodes
-from floodwatch.pipelines.wiring import EXECUTOR, TRIAL_SETTINGS, inputs
+from floodwatch.pipelines.wiring import TRIAL_SETTINGS, inputs
 from floodwatch.study.planning.choices import NAMED_MODELS, TRAINING_PIPELINES
 
 RETRAINING = "retraining"  # The tag of the nodes that `--pipeline=report` leaves out.
@@ -74,7 +75,7 @@ def create_pipeline() -> Pipeline:
             ),
             node(
                 nodes.record_settings,
-                inputs(params=portable),
+                inputs("trials", params=portable),
                 "run_settings",
                 name="record_settings",
             ),

@@ -7,11 +7,10 @@ from typing import Any
 import pandas as pd
 
 from floodwatch.config.model_registry import MODELS
-from floodwatch.config.sections import settings_from
+from floodwatch.config.sections import EXECUTOR, settings_from
 from floodwatch.engine.store import Artifact, Jobs
 from floodwatch.errors import UserError
 from floodwatch.ml.balancing.registry import BALANCERS, GANS
-from floodwatch.pipelines.wiring import EXECUTOR
 from floodwatch.study.planning.choices import Choice
 from floodwatch.study.planning.plan import planned
 from floodwatch.study.planning.steps import balance_step, selection_step, trial_step

@@ -1,8 +1,9 @@
 from kedro.pipeline import Node, Pipeline
 
 from floodwatch.config.model_registry import MODELS
+from floodwatch.config.sections import EXECUTOR
 from floodwatch.pipelines.training import nodes
-from floodwatch.pipelines.wiring import EXECUTOR, bound, inputs
+from floodwatch.pipelines.wiring import bound, inputs
 from floodwatch.study.planning.choices import NAMED_MODELS
 
 ANY_MODEL = ("model", "own_models")
