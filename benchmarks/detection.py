@@ -28,7 +28,7 @@ def repeated(paths, packets, name):
     """Real captures of one link type, end to end, again and again. Returns the file and its count."""
     import dpkt
 
-    frames = [each for path in paths for each in dpkt.pcap.Reader(path.open("rb"))]
+    frames = [record for path in paths for record in dpkt.pcap.Reader(path.open("rb"))]
     path = Path(scratch().name) / name
     with path.open("wb") as file:
         writer, now = dpkt.pcap.Writer(file, snaplen=65_535), 1.7e9

@@ -58,8 +58,8 @@ def main():
         tool.__name__: {name: tool(work) for name, work in works.items()}
         for tool in (ours, codecarbon)
     }
-    for tool, own in joules.items():
-        print(f"{tool}: {own['busy']:.2f} J busy, {own['asleep']:.3f} J asleep")
+    for tool, figures in joules.items():
+        print(f"{tool}: {figures['busy']:.2f} J busy, {figures['asleep']:.3f} J asleep")
     verdict("busy over asleep", joules["ours"]["busy"] / joules["ours"]["asleep"], at_least=5)
 
     train = partial(trained, "bagdt", fold("ddos12"))

@@ -26,8 +26,8 @@ def eagerly(member, class_count, settings, device):
     stack = Stack([member], class_count, settings, device)
     gan, betas = stack.gan, (float(settings.momentum), settings.variance_momentum)
     generator, critic = (
-        torch.optim.Adam(each.parameters(), settings.rate, betas)
-        for each in (gan.generator, gan.critic)
+        torch.optim.Adam(network.parameters(), settings.rate, betas)
+        for network in (gan.generator, gan.critic)
     )
 
     def descend(optimiser, losses):

@@ -104,7 +104,7 @@ def main():
             megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
             os.sync()  # Or the first tool would share the machine with the input being written out.
             rounds = [{tool: timed(tool, folder) for tool in TOOLS} for _ in range(2)]
-            runs = {tool: min(each[tool] for each in rounds) for tool in TOOLS}
+            runs = {tool: min(figures[tool] for figures in rounds) for tool in TOOLS}
         finally:
             shutil.rmtree(folder)
         print(f"\n{name}, {megabytes:,.0f} MB")

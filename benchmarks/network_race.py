@@ -13,7 +13,9 @@ from floodwatch.ml.models.networks.learners import learn_network
 
 
 def race(name):
-    paper, base = (default_section(f"model.{name}", each) for each in ("paper_deep", "base"))
+    paper, base = (
+        default_section(f"model.{name}", environment) for environment in ("paper_deep", "base")
+    )
     history = np.array(
         UsualLoop(name, encoded("ddos12", paper), paper, torch.device("cpu")).train()
     )

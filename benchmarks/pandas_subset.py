@@ -32,8 +32,8 @@ def main(folder, output, rows):
     distinct = pd.concat(keys, ignore_index=True).drop_duplicates("hash")
     quotas = class_quotas(np.bincount(distinct["target"]), rows, balanced=True)
     chosen = np.zeros(sum(size for _, size in parts), bool)
-    for target, own in distinct.groupby("target"):
-        chosen[own.sample(quotas[target], random_state=0).index] = True
+    for target, of_class in distinct.groupby("target"):
+        chosen[of_class.sample(quotas[target], random_state=0).index] = True
     masks = np.split(chosen, np.cumsum([size for _, size in parts]))
     subset = pd.concat(
         pd.read_parquet(path)[mask] for (path, _), mask in zip(parts, masks, strict=False)

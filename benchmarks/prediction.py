@@ -79,16 +79,18 @@ def measure(task):
         ratios[threads] = speeds["floodwatch"] / max(speeds[name] for name in peers)
         verdict("speed over the fastest peer", ratios[threads], at_least=2)
         if threads == 1:
-            own, peer = (
+            single, peer = (
                 seconds(partial(one_by_one, run, rows)) / SINGLE_ROWS * 1e6
                 for run in (model.labels, peers["ONNX Runtime"])
             )
-            verdict("microseconds for one row, against ONNX Runtime's", own, at_most=round(peer, 1))
+            verdict(
+                "microseconds for one row, against ONNX Runtime's", single, at_most=round(peer, 1)
+            )
     return ratios
 
 
 def main():
     ratios = [measure(task) for task in ("binary", "ddos_types", "all")]
     for threads in ratios[0]:
-        mean = geometric_mean(each[threads] for each in ratios)
+        mean = geometric_mean(ratio[threads] for ratio in ratios)
         verdict(f"geometric mean on {threads} threads", mean, at_least=3)

@@ -38,7 +38,7 @@ def measured(*command, folder=None, status=0):
             with suppress(psutil.Error):
                 if (turn := turn + 1) % 25 == 0:  # Finding children is the slow part.
                     family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in family))
+                peak = max(peak, sum(member.memory_info().rss for member in family))
 
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
@@ -75,8 +75,8 @@ def results_of(study):
 def differing_scores(study, other):
     """How many trials are in only one of two studies, or differ in a score or in their size."""
     first, second = (
-        results_of(each)[["accuracy", "macro_f1", "roc_auc", "model_bytes"]]
-        for each in (study, other)
+        results_of(folder)[["accuracy", "macro_f1", "roc_auc", "model_bytes"]]
+        for folder in (study, other)
     )
     first, second = first.align(second)
     return int((first != second).any(axis=1).sum())

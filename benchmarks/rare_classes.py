@@ -73,7 +73,7 @@ def case(dataset, seed):
         [splits.TUNING, splits.VALIDATION, splits.THINNED],
     )
     training, tuning, test, spare = (
-        rows.take(np.flatnonzero(np.isin(parts, each))) for each in wanted
+        rows.take(np.flatnonzero(np.isin(parts, group))) for group in wanted
     )
     flows = None if flows is None else flows[kept][parts == splits.TRAINING]
     return (
@@ -105,8 +105,8 @@ def synthetic_rows_of(name, tasks, **changes):
         settings = default_section(f"balancer.{name}", **changes)
         trained = train_generators(tasks, settings, "auto", cpu_count())
         return [
-            generate(task, settings, own).synthetic
-            for task, own in zip(tasks, trained, strict=True)
+            generate(task, settings, members).synthetic
+            for task, members in zip(tasks, trained, strict=True)
         ]
     settings = default_section("balancer.smote") if name == "smote" else None
     return [load(BALANCERS[name])(task, settings).synthetic for task in tasks]
@@ -119,8 +119,8 @@ def compare(dataset):
         synthetic = synthetic_rows_of(name, [task for task, _ in cases])
         elapsed = time.perf_counter() - started
         jobs = (
-            delayed(judged)(*each, rows, seed)
-            for seed, (each, rows) in enumerate(zip(cases, synthetic, strict=True))
+            delayed(judged)(*case, rows, seed)
+            for seed, (case, rows) in enumerate(zip(cases, synthetic, strict=True))
         )
         scores = pd.DataFrame(Parallel(min(SEEDS, cpu_count()))(jobs))
         results[name] = {**scores.mean(), "deviation": scores["macro-F1"].std(), "seconds": elapsed}

@@ -68,9 +68,9 @@ def main():
         predictor = from_bagged(forest.estimators_, forest.classes_, len(classes))
         files = to_c(Model(training.columns, classes, encoder, predictor))
         figures = []
-        for name, own in (("ours", files), ("emlearn", emlearn_files(forest, files))):
-            built = CModel(own, find_compiler())
-            size, taken = flash_bytes(own), seconds(lambda built=built: built.labels(rows), 9)
+        for name, sources in (("ours", files), ("emlearn", emlearn_files(forest, files))):
+            built = CModel(sources, find_compiler())
+            size, taken = flash_bytes(sources), seconds(lambda built=built: built.labels(rows), 9)
             differ = (built.labels(rows) != forest.predict(rows)).sum()
             figures.append((size, taken))
             print(

@@ -91,7 +91,7 @@ class UsualLoop:
             plateau.step(loss)
             self.optimiser.param_groups[0]["lr"] *= 0.99
             if (
-                epoch - min(range(epoch + 1), key=lambda each: history[each][1])
+                epoch - min(range(epoch + 1), key=lambda epoch: history[epoch][1])
                 >= self.settings.patience
             ):
                 break

@@ -36,7 +36,7 @@ def run_until(study, seconds):
 
 def main():
     with tempfile.TemporaryDirectory() as name:
-        unbroken, killed = (new_study(Path(name, each)) for each in ("unbroken", "killed"))
+        unbroken, killed = (new_study(Path(name, run)) for run in ("unbroken", "killed"))
         whole = kedro_run(unbroken, params=PARAMS, env="demo")
         print(f"Never stopped: {whole}, {finished_trials(unbroken)} trials")
         moments, kills, repeated, progress = random.Random(0), 0, 0, []

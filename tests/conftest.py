@@ -155,7 +155,7 @@ def flows():
 
 
 @pytest.fixture
-def own(flows, tmp_path):
+def quick(flows, tmp_path):
     """Parameters for a quick run on `flows`."""
     flows.to_csv(tmp_path / "flows.csv", index=False)
     return "data.path=flows.csv,data.label=verdict,models=tree,selectors=all,balancers=none"

@@ -16,7 +16,7 @@ LOOPBACK = "127.0.0.1"
 def free_ports(count):
     with ExitStack() as stack:
         sockets = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+        return [listener.getsockname()[1] for listener in sockets]
 
 
 def wait_for(condition, seconds=120):
@@ -30,9 +30,9 @@ def wait_for(condition, seconds=120):
 def kill_family(process):
     with suppress(psutil.Error):
         parent = psutil.Process(process.pid)
-        for each in (parent, *parent.children(recursive=True)):
+        for member in (parent, *parent.children(recursive=True)):
             with suppress(psutil.Error):
-                each.kill()
+                member.kill()
     process.wait()
 
 

@@ -19,5 +19,5 @@ CHANGES = {
     "selector.pso": {"particles": 12, "iterations": 4},
 }
 SMALL = ",".join(
-    f"{path}.{key}={value}" for path, own in CHANGES.items() for key, value in own.items()
+    f"{path}.{key}={value}" for path, changes in CHANGES.items() for key, value in changes.items()
 )

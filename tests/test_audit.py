@@ -22,10 +22,10 @@ def plant(flows):
     )
 
 
-def test_planted_leaks_are_excluded_and_change_no_score(study, own, flows):
-    clean = study.run(own).results
+def test_planted_leaks_are_excluded_and_change_no_score(study, quick, flows):
+    clean = study.run(quick).results
     plant(flows).to_csv("flows.csv", index=False)
-    study.run(own)
+    study.run(quick)
     audit = study.json("audit.json")
     assert set(audit["excluded"]) == {"verdict", "alpha", "beta", "gamma", "delta"}
     for name, reason in {
@@ -44,30 +44,32 @@ def test_planted_leaks_are_excluded_and_change_no_score(study, own, flows):
     assert probe["with_leaks"] > 0.99 > probe["without_leaks"]
 
 
-def test_a_declared_feature_is_kept_but_suspect(study, own, flows):
+def test_a_declared_feature_is_kept_but_suspect(study, quick, flows):
     plant(flows).to_csv("flows.csv", index=False)
-    audit = study.run(f"{own},data.roles.beta=feature,data.roles.gamma=feature").json("audit.json")
+    audit = study.run(f"{quick},data.roles.beta=feature,data.roles.gamma=feature").json(
+        "audit.json"
+    )
     assert not {"beta", "gamma"} & set(audit["excluded"])
     assert "gamma" in audit["suspect"] and "jitter" not in audit["suspect"]
 
 
 def test_a_column_that_only_predicts_well_is_kept_and_the_score_is_given_without_it(
-    study, own, flows
+    study, quick, flows
 ):
     level = pd.factorize(flows["verdict"])[0]
     flows.assign(rate=np.exp(flows["jitter"] / 5 + 2 * level)).to_csv("flows.csv", index=False)
-    audit = study.run(own).json("audit.json")
+    audit = study.run(quick).json("audit.json")
     assert list(audit["excluded"]) == ["verdict"] and list(audit["suspect"]) == ["rate"]
     assert study.results["macro_f1"].mean() > 0.95
     without = study.results["without_columns_macro_f1"].mean()
     assert f"Without the suspect column rate, its macro-F1 is {without:.3f}." in study.headline
-    assert f"{without:.3f}" in study.run(own, "report").headline
-    dropped = study.run(f"{own},data.roles.rate=identifier").results
+    assert f"{without:.3f}" in study.run(quick, "report").headline
+    dropped = study.run(f"{quick},data.roles.rate=identifier").results
     assert without == pytest.approx(dropped["macro_f1"].mean(), abs=0.04)
 
 
 @pytest.mark.parametrize("spelling", ["text", "code"])
-def test_a_finer_or_a_coarser_label_is_no_feature(study, own, flows, spelling):
+def test_a_finer_or_a_coarser_label_is_no_feature(study, quick, flows, spelling):
     family = flows["verdict"] + np.where(
         (flows["jitter"] > 0) & (flows["verdict"] != "normal"), "2", ""
     )
@@ -78,45 +80,45 @@ def test_a_finer_or_a_coarser_label_is_no_feature(study, own, flows, spelling):
         )
     table.to_csv("flows.csv", index=False)
     for label, others in (("verdict", {"family", "attack"}), ("attack", {"family", "verdict"})):
-        audit = study.run(f"{own},data.label={label}").json("audit.json")
+        audit = study.run(f"{quick},data.label={label}").json("audit.json")
         assert set(audit["excluded"]) == {label, *others}
         assert study.results["macro_f1"].max() < 0.98
         assert "data.roles.family=" in study.headline
 
 
-def test_the_protocol_of_floods_is_no_label(study, own, flows):
+def test_the_protocol_of_floods_is_no_label(study, quick, flows):
     protocol = flows["verdict"].map({"normal": "tcp", "flood": "udp", "scan": "tcp"})
     table = flows.assign(proto=protocol, number=np.where(protocol == "tcp", 6, 17))
     table.assign(verdict=table["verdict"].replace("normal", "syn")).to_csv("flows.csv", index=False)
-    assert list(study.run(own, "preprocess").json("audit.json")["excluded"]) == ["verdict"]
+    assert list(study.run(quick, "preprocess").json("audit.json")["excluded"]) == ["verdict"]
 
 
-def test_whole_numbers_that_repeats_were_removed_from_are_no_counter(study, own):
+def test_whole_numbers_that_repeats_were_removed_from_are_no_counter(study, quick):
     random = np.random.default_rng(0)
     kind = random.integers(2, size=20_000)
     table = {"packets": random.integers(400, size=20_000) + 150 * kind, "verdict": kind}
     pd.DataFrame(table).to_csv("flows.csv", index=False)
-    assert list(study.run(own, "preprocess").json("audit.json")["excluded"]) == ["verdict"]
+    assert list(study.run(quick, "preprocess").json("audit.json")["excluded"]) == ["verdict"]
 
 
-def test_a_clock_is_seen_whole_and_not_as_float32_sees_it(study, own, flows):
+def test_a_clock_is_seen_whole_and_not_as_float32_sees_it(study, quick, flows):
     level = pd.factorize(flows["verdict"])[0]
     ticks = 2**38 + 3_000 * level + np.random.default_rng(0).integers(3_000, size=600)
     flows.assign(ticks=ticks, serial=2**37 + level * (flows["jitter"] > 0)).to_csv(
         "flows.csv", index=False
     )
-    audit = study.run(own, "preprocess").json("audit.json")
+    audit = study.run(quick, "preprocess").json("audit.json")
     assert "clock" in audit["excluded"]["ticks"] and "seventh digit" in audit["excluded"]["serial"]
     assert audit["constant"] == []
     assert audit["tasks"]["category"]["one_tree_macro_f1"]["each_leak_alone"]["ticks"] > 0.95
 
 
-def test_folds_that_differ_on_a_column_say_so(study, own, flows):
+def test_folds_that_differ_on_a_column_say_so(study, quick, flows):
     # One row spoils this coarser label, so only the fold that tests that row finds it.
     group = np.where(flows["verdict"] == "scan", 3, 7)
     group[flows["verdict"].eq("flood").idxmax()] = 3
     flows.assign(group=group).to_csv("flows.csv", index=False)
-    audit = study.run(own, "export").json("audit.json")
+    audit = study.run(quick, "export").json("audit.json")
     used = {
         trial.record["about"]["fold"]: "group" in load_model(trial).columns
         for trial in study.store.artifacts_in("trials/tree")
@@ -136,10 +138,10 @@ def test_planted_leaks_go_and_honest_columns_stay_in_random_tables():
     assert found[~found["leak"]]["excluded"].mean() <= 0.01
 
 
-def test_repeats_and_their_ceiling_are_counted(study, own, flows):
+def test_repeats_and_their_ceiling_are_counted(study, quick, flows):
     table = pd.concat([flows, flows[:50], flows[:30].assign(verdict="other")])
     table.to_csv("flows.csv", index=False)
-    task = study.run(own, "preprocess").json("audit.json")["tasks"]["category"]
+    task = study.run(quick, "preprocess").json("audit.json")["tasks"]["category"]
     assert (task["rows_left_out"]["repeated"], task["conflicting_rows"]) == (50, 60)
     assert task["accuracy_ceiling"] == pytest.approx(600 / 630)
     assert task["with_repeats"]["accuracy_ceiling"] == pytest.approx(650 / 680)

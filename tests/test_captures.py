@@ -41,13 +41,18 @@ def frames_by_dpkt(content):
         kind, length = struct.unpack_from("<II" if little else ">II", content, at)
         block, at = content[at : at + length], at + length
         if kind == 1:
-            each = getattr(dpkt.pcapng, "InterfaceDescriptionBlock" + "LE" * little)(block)
-            digits = [option.data[0] for option in each.opts if option.code == 9] or [6]
-            interfaces.append((each.linktype, 10 ** digits[0]))
+            parsed = getattr(dpkt.pcapng, "InterfaceDescriptionBlock" + "LE" * little)(block)
+            digits = [option.data[0] for option in parsed.opts if option.code == 9] or [6]
+            interfaces.append((parsed.linktype, 10 ** digits[0]))
         elif kind == 6:
-            each = getattr(dpkt.pcapng, "EnhancedPacketBlock" + "LE" * little)(block)
-            link, ticks = interfaces[each.iface_id]
-            yield link, (each.ts_high << 32 | each.ts_low) / ticks, each.pkt_len, each.pkt_data
+            parsed = getattr(dpkt.pcapng, "EnhancedPacketBlock" + "LE" * little)(block)
+            link, ticks = interfaces[parsed.iface_id]
+            yield (
+                link,
+                (parsed.ts_high << 32 | parsed.ts_low) / ticks,
+                parsed.pkt_len,
+                parsed.pkt_data,
+            )
 
 
 def network_layer(link, frame):

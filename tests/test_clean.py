@@ -28,11 +28,11 @@ def versions_of(study):
     return len(list((study.folder / "data/03_primary/tables.json").iterdir()))
 
 
-def test_old_versions_go_and_every_finished_trial_stays(study, own, flows, clean):
+def test_old_versions_go_and_every_finished_trial_stays(study, quick, flows, clean):
     flows[:200].to_csv("unused.csv", index=False)
-    study.run(f"{own},data.path=unused.csv", "preprocess")
-    before = study.run(f"{own},task=binary").results
-    study.run(own)
+    study.run(f"{quick},data.path=unused.csv", "preprocess")
+    before = study.run(f"{quick},task=binary").results
+    study.run(quick)
     draft = Path(study.store.root, "drafts", "0" * 32)
     draft.mkdir()
     (draft / "record.json").write_text("{")
@@ -45,16 +45,16 @@ def test_old_versions_go_and_every_finished_trial_stays(study, own, flows, clean
     assert (
         len(study.store.artifacts_in("parts")) == 1 and len(study.store.artifacts_in("tables")) == 2
     )
-    assert study.newly_built(f"{own},task=binary") == {}
+    assert study.newly_built(f"{quick},task=binary") == {}
     assert study.results.equals(before)
 
 
 def test_other_trials_go_only_when_asked_and_the_report_needs_none_of_them(
-    study, own, flows, clean
+    study, quick, flows, clean
 ):
-    study.run(own)
+    study.run(quick)
     flows[:500].to_csv("flows.csv", index=False)
-    before = study.run(own, "export").results
+    before = study.run(quick, "export").results
     clean("--other-trials")
     assert [
         len(study.store.artifacts_in(collection))
@@ -65,31 +65,31 @@ def test_other_trials_go_only_when_asked_and_the_report_needs_none_of_them(
         3,
     ]
     stored = study.stored()
-    study.run(own, "report", from_nodes=["report.write_report"])
+    study.run(quick, "report", from_nodes=["report.write_report"])
     assert study.results.equals(before)
-    assert study.run(own, "export").stored() == stored
+    assert study.run(quick, "export").stored() == stored
 
 
-def test_a_search_and_the_scores_with_leaks_outlive_a_clean(study, own, clean):
-    own += ",search.space.model.tree.max_depth=1+4"
-    before = study.run(f"{own},features.keep_leaks=true").run(own).results
+def test_a_search_and_the_scores_with_leaks_outlive_a_clean(study, quick, clean):
+    quick += ",search.space.model.tree.max_depth=1+4"
+    before = study.run(f"{quick},features.keep_leaks=true").run(quick).results
     stored = study.store.artifacts_in("trials/tree")
     clean("--other-trials")
     assert study.store.artifacts_in("trials/tree") == stored and len(stored) == 12
-    assert study.run(own, "report").results.equals(before)
+    assert study.run(quick, "report").results.equals(before)
 
 
-def test_the_report_of_a_run_that_began_first_and_ended_last_is_kept(study, own, clean):
-    study.run(own)
+def test_the_report_of_a_run_that_began_first_and_ended_last_is_kept(study, quick, clean):
+    study.run(quick)
     for version in list((study.folder / "data").glob("0*/*.json/*")):
         version.rename(version.with_name("2999-01-01T00.00.00.000Z"))
-    shown = set(study.run(f"{own},task=binary").results["trial"])
+    shown = set(study.run(f"{quick},task=binary").results["trial"])
     clean("--other-trials")
     assert shown <= study.stored()
 
 
-def test_files_that_are_not_the_stores_own_stay(study, own, clean):
-    study.run(own)
+def test_files_that_are_not_the_stores_own_stay(study, quick, clean):
+    study.run(quick)
     foreign = [Path(study.store.root, name) for name in ("flows.csv", "mine/a/record.json")]
     for path in foreign:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -98,8 +98,8 @@ def test_files_that_are_not_the_stores_own_stay(study, own, clean):
     assert all(path.exists() for path in foreign)
 
 
-def test_a_study_at_work_is_not_cleaned(study, own, clean):
-    study.run(own).run(own)
+def test_a_study_at_work_is_not_cleaned(study, quick, clean):
+    study.run(quick).run(quick)
     lease = Lease(study.store, "running").take(after=[])
     assert "A run is at work" in clean(status=2) and versions_of(study) == 2
     lease.release()
@@ -108,8 +108,8 @@ def test_a_study_at_work_is_not_cleaned(study, own, clean):
 
 
 @pytest.mark.parametrize("stored", ["store/trials/tree/*/record.json", "06_models/tree.json/*/*"])
-def test_a_newer_format_is_refused_and_nothing_is_removed(study, own, clean, stored):
-    study.run(own).run(own)
+def test_a_newer_format_is_refused_and_nothing_is_removed(study, quick, clean, stored):
+    study.run(quick).run(quick)
     path = max((study.folder / "data").glob(stored))
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
     files = files_of(study)

@@ -90,11 +90,14 @@ def test_balancer_that_makes_rows(name):
     assert synthetic.values.dtype == np.float32 and synthetic.columns == real.columns
     assert set(synthetic.values[:, 4]) <= {111, 222, 333}
     for target in (3, 4):
-        own, new = (
+        of_class, new = (
             real.values[real.targets == target],
             synthetic.values[synthetic.targets == target],
         )
-        assert not (new < np.nanmin(own, axis=0)).any() and not (new > np.nanmax(own, axis=0)).any()
+        assert (
+            not (new < np.nanmin(of_class, axis=0)).any()
+            and not (new > np.nanmax(of_class, axis=0)).any()
+        )
     np.testing.assert_array_equal(balanced(name).synthetic.values, synthetic.values)
     assert np.bincount(balanced(name, ratio=2).synthetic.targets).tolist() == [0, 0, 0, 80, 4]
     assert 98 <= len(balanced(name, max_new_rows=100).synthetic) <= 100

@@ -53,7 +53,7 @@ def test_the_self_test(capture):
     assert set(alert) == FIELDS and alert["target"] == "192.168.1.10"
     assert "1 alert" in result.stderr
     events = lines_of(floodwatch("detect", capture, "--json", "--events"))
-    assert [each["event"] for each in events] == ["open", "close"]
+    assert [event["event"] for event in events] == ["open", "close"]
     assert "syn_flood on 192.168.1.10" in floodwatch("detect", capture).stdout
     assert floodwatch("detect", capture, "--ignore", "192.168.1.10").stdout == ""
 
@@ -121,8 +121,8 @@ def test_baseline_saves_a_detector_and_spares_other_folders(capture, tmp_path):
     )
 
 
-def test_an_exported_detector_labels_tables_by_column_name(study, own, flows, capture, tmp_path):
-    detector = study.run(own, pipeline="export").folder / "data/09_detector"
+def test_an_exported_detector_labels_tables_by_column_name(study, quick, flows, capture, tmp_path):
+    detector = study.run(quick, pipeline="export").folder / "data/09_detector"
     assert "| Test |" in (detector / "model_card.md").read_text()
     flows.drop(columns="verdict").iloc[:, ::-1].to_csv(tmp_path / "new.csv", index=False)
     rows = pd.DataFrame(lines_of(floodwatch("detect", "new.csv", "--model", detector, "--json")))
@@ -167,9 +167,9 @@ def test_false_alerts_are_counted_on_whole_captures_whatever_the_row_cap(study, 
         study.run(f"{params},data.max_rows={cap or 'null'}", "export")
         (trial,) = study.results["trial"]
         (replay,) = (
-            each.record
-            for each in study.store.artifacts_in("false_alerts")
-            if each.record["trial"] == trial
+            replay.record
+            for replay in study.store.artifacts_in("false_alerts")
+            if replay.record["trial"] == trial
         )
         rows = pd.read_parquet(next(study.output("predictions").rglob("*.parquet")))
         (held_out,) = set(rows["file"][(rows["fold_0"] == "test") & (rows["label"] == "benign")])

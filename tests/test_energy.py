@@ -167,14 +167,16 @@ def test_a_gpu_that_cannot_be_counted_leaves_the_total_empty(nvml, monkeypatch, 
     assert metered.cost.joules is None and metered.cost.parts["cpu"].work is not None
 
 
-def reading(own, busy, processor=None, gpu=None):
+def reading(process, busy, processor=None, gpu=None):
     """Ten seconds on four cores, with memory 40% full and the GPU, if any, 20% busy."""
-    return Reading(Sample(10, own, busy, 200, 400, processor, gpu), "here", 4, int(gpu is not None))
+    return Reading(
+        Sample(10, process, busy, 200, 400, processor, gpu), "here", 4, int(gpu is not None)
+    )
 
 
 def test_parallel_work_shares_the_counted_energy_and_idle_stands_apart():
     energy_model = EnergyModel(default_section("energy"), Idle("here", 20, 100))
-    first, second = (energy_model.cost(reading(own, 30, processor=500)) for own in (10, 20))
+    first, second = (energy_model.cost(reading(seconds, 30, processor=500)) for seconds in (10, 20))
     assert (first.joules, second.joules) == pytest.approx((100, 200))  # 500 J, less 200 J at rest.
     assert (first.idle_joules, first.source) == (50, "measured (RAPL)")
     on_gpu = energy_model.cost(reading(10, 10, 500, gpu=3_000))
@@ -260,8 +262,8 @@ def test_break_even():
     assert break_even_rows(100, -0.002) is None
 
 
-def test_a_studys_figures_follow_from_each_other_and_are_priced_anew(study, own):
-    first = study.run(f"{own},balancers=smote").results
+def test_a_studys_figures_follow_from_each_other_and_are_priced_anew(study, quick):
+    first = study.run(f"{quick},balancers=smote").results
     assert (
         (first[["selection_joules", "generation_joules", "fit_joules", "predict_joules"]] > 0)
         .all()
@@ -277,17 +279,17 @@ def test_a_studys_figures_follow_from_each_other_and_are_priced_anew(study, own)
     np.testing.assert_allclose(first["eps"], spent / first["test_rows"])
     np.testing.assert_allclose(first["co2_grams"], spent / 3.6e6 * 475)
     assert first["fit_idle_joules"].isna().all()
-    assert study.newly_built(f"{own},balancers=smote,energy.watts_per_core=5") == {}
+    assert study.newly_built(f"{quick},balancers=smote,energy.watts_per_core=5") == {}
     np.testing.assert_allclose(study.results["fit_joules"], first["fit_joules"] / 2)
 
 
-def test_different_sources_get_tables_of_their_own(study, own, monkeypatch):
-    study.run(own)
+def test_different_sources_get_tables_of_their_own(study, quick, monkeypatch):
+    study.run(quick)
     joules = iter(range(1, 10**6))
     monkeypatch.setattr(counters.ProcessorCounter, "read", lambda _: next(joules))
     monkeypatch.setattr("floodwatch.study.evaluation.timings._SECONDS_WITH_COUNTER", 0.01)
     monkeypatch.setattr("floodwatch.study.evaluation.timings.measure_idle", lambda: None)
-    study.run(f"{own},balancers=copies")
+    study.run(f"{quick},balancers=copies")
     page = study.output("report.html").read_text("utf-8")
     assert page.count("<figcaption>Energy of each model") == 2 and "cannot be compared" in page
 
@@ -319,9 +321,14 @@ Study(Path("study").resolve()).run(sys.argv[1], "deep")
 """
 
 
-def test_the_first_network_of_a_process_is_not_charged_for_starting_pytorch(study, own):
+def test_the_first_network_of_a_process_is_not_charged_for_starting_pytorch(study, quick):
     """Counted in modules, as a time would wander. They were about a thousand."""
-    command = [sys.executable, "-c", IMPORTS_WHILE_METERED, f"{own},models=mlp,model.mlp.epochs=2"]
+    command = [
+        sys.executable,
+        "-c",
+        IMPORTS_WHILE_METERED,
+        f"{quick},models=mlp,model.mlp.epochs=2",
+    ]
     paths = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
     printed = subprocess.check_output(command, text=True, env=os.environ | {"PYTHONPATH": paths})
     assert re.findall(r"imported (\d+)", printed) == ["0"] * 3

@@ -64,9 +64,9 @@ def test_subspace_knn_is_a_majority_of_scikit_learn_knns(rows, learners):
     assert (knn.subspaces.sum(axis=1) == 8).all()
     votes = [
         KNeighborsClassifier(min(5, rows))
-        .fit(values[:rows, own], targets[:rows])
-        .predict(values[rows:, own])
-        for own in knn.subspaces
+        .fit(values[:rows, subspace], targets[:rows])
+        .predict(values[rows:, subspace])
+        for subspace in knn.subspaces
     ]
     np.testing.assert_allclose(knn.probabilities(values[rows:], 2), np.eye(4)[votes].mean(axis=0))
 

@@ -69,10 +69,10 @@ def check(model, rows, least):
     if least == 1 or is_dense(model):
         built = CModel(to_c(model), find_compiler())
         assert (built.labels(rows) == expected).mean() >= least
-        for row, own in zip(rows[:300], wanted, strict=False):
-            found = np.empty(len(own), np.float32)
+        for row, shares in zip(rows[:300], wanted, strict=False):
+            found = np.empty(len(shares), np.float32)
             built.library.floodwatch_probabilities(row.ctypes, found.ctypes)
-            np.testing.assert_allclose(found, own, atol=1e-4)
+            np.testing.assert_allclose(found, shares, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", TREES)
@@ -124,16 +124,16 @@ def test_no_root_of_an_onnx_tree_has_one_index_for_both_children():
     """ONNX Runtime 1.22 and 1.23 would give such a tree the leaf of its root's index."""
     for name in TREES:
         node = next(n for n in onnx.load_from_string(to_onnx(trained(name))).graph.node if n.domain)
-        lists = {each.name: np.array(each.ints) for each in node.attribute}
+        lists = {attribute.name: np.array(attribute.ints) for attribute in node.attribute}
         roots = lists["tree_roots"]
         assert (lists["nodes_truenodeids"][roots] != lists["nodes_falsenodeids"][roots]).all()
 
 
-def test_every_way_to_run_a_detector_gives_one_answer(study, own, flows, tmp_path):
+def test_every_way_to_run_a_detector_gives_one_answer(study, quick, flows, tmp_path):
     flows.assign(rate=flows["rate"].sample(frac=1, random_state=0).to_numpy()).to_csv(
         "flows.csv", index=False
     )
-    study.run(f"{own},models=bagdt,export.model=bagdt", "export")
+    study.run(f"{quick},models=bagdt,export.model=bagdt", "export")
     folder = study.folder / "data/09_detector"
     new = flows.assign(size=flows["size"] + 90, jitter=-flows["jitter"])
     new.to_csv("new.csv", index=False)
@@ -202,8 +202,8 @@ def test_what_is_kept_and_what_the_card_says(monkeypatch):
     assert not refused.files and "training rows" in refused.notes[0]
 
 
-def test_a_network_is_exported_and_detects_without_pytorch(study, own, flows, tmp_path):
-    study.run(own.replace("models=tree", "models=mlp,export.model=mlp"), pipeline="export")
+def test_a_network_is_exported_and_detects_without_pytorch(study, quick, flows, tmp_path):
+    study.run(quick.replace("models=tree", "models=mlp,export.model=mlp"), pipeline="export")
     folder = study.folder / "data/09_detector"
     command = [sys.executable, "-X", "importtime", "-m", "floodwatch", "detect", "flows.csv"]
     run = subprocess.run([*command, "--model", folder], capture_output=True, text=True, check=True)

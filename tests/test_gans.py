@@ -225,7 +225,7 @@ def test_the_quality_filter_keeps_what_the_critic_prefers():
     member = members_of(task, settings, Rules.of(task.rows))[0]
     stack = Stack([member], 3, settings, torch.device("cpu"))
     stack.gan.load_state_dict(
-        {name: torch.tensor(each) for name, each in trained[0].weights.items()}
+        {name: torch.tensor(array) for name, array in trained[0].weights.items()}
     )
 
     def scores(keep_share):
@@ -255,8 +255,8 @@ def test_quality_tells_real_rows_from_copies_and_from_a_collapse():
     )
 
 
-def test_the_pipeline_judges_exports_and_reuses(study, own, capsys):
-    params = f"{own},{SMALL},balancers=copies+smote+wgan_gp+graphgan,seeds=2"
+def test_the_pipeline_judges_exports_and_reuses(study, quick, capsys):
+    params = f"{quick},{SMALL},balancers=copies+smote+wgan_gp+graphgan,seeds=2"
     results = study.run(params, "gan_augment").results
     assert results.groupby("balancer")["gan_training_joules"].count().to_dict() == {
         **{"copies": 0, "smote": 0, "wgan_gp": 2, "graphgan": 2}
@@ -278,15 +278,15 @@ def test_the_pipeline_judges_exports_and_reuses(study, own, capsys):
         study.run(params)
 
 
-def test_with_no_rare_class_no_gan_is_trained(study, own, capsys):
-    results = study.run(f"{own},task=binary,balancers=none+gan,seeds=1", "gan_augment").results
+def test_with_no_rare_class_no_gan_is_trained(study, quick, capsys):
+    results = study.run(f"{quick},task=binary,balancers=none+gan,seeds=1", "gan_augment").results
     assert results["balancer"].tolist() == ["none"]
     assert "none is rare and no GAN was trained" in capsys.readouterr().out
 
 
-def test_a_class_thinned_too_far_gets_copies_and_recall_is_pooled(study, own, flows):
+def test_a_class_thinned_too_far_gets_copies_and_recall_is_pooled(study, quick, flows):
     flows[::-1].to_csv("other.csv", index=False)
-    params = f"{own},{SMALL},data.path=null,datasets.a=flows.csv,datasets.b=other.csv"
+    params = f"{quick},{SMALL},data.path=null,datasets.a=flows.csv,datasets.b=other.csv"
     params += ",balancers=none+gan,seeds=1"
     study.run(f"{params},split.thin.flood=30,split.thin_rarest=8", "gan_augment")
     page = study.output("report.html").read_text("utf-8")
@@ -304,12 +304,16 @@ def test_real_addresses_make_the_graph(study, real_data, path):
         f"{SMALL},data.path={real_data / path},task=binary,models=tree,balancers=graphgan,seeds=1"
     )
     study.run(params, "gan_augment")
-    ((member,),) = (each.record["members"] for each in study.store.artifacts_in("generators"))
+    ((member,),) = (
+        generators.record["members"] for generators in study.store.artifacts_in("generators")
+    )
     assert member["graph"].startswith("addresses")
-    assert [each.record["invalid_share"] for each in study.store.artifacts_in("qualities")] == [0]
+    assert [
+        quality.record["invalid_share"] for quality in study.store.artifacts_in("qualities")
+    ] == [0]
 
 
-def test_the_papers_settings_run(study, own):
-    params = f"{own},{SMALL},task=category,models=null,balancers=null,selectors=null,seeds=1"
+def test_the_papers_settings_run(study, quick):
+    params = f"{quick},{SMALL},task=category,models=null,balancers=null,selectors=null,seeds=1"
     results = study.run(params, "gan_augment", "paper_gan").results
     assert len(results) == 11 and set(results["energy_source"]) == {"estimated (paper 3's formula)"}

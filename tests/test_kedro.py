@@ -38,40 +38,40 @@ def kedro(study, *arguments):
 
 
 @pytest.mark.parametrize("name", ["write_report", "report.write_report"])
-def test_nodes_runs_that_node_alone(study, own, name):
-    scores = study.run(own).results["macro_f1"]
+def test_nodes_runs_that_node_alone(study, quick, name):
+    scores = study.run(quick).results["macro_f1"]
     study.output("results.csv").unlink()
-    assert saved_by(study, own, node_names=[name]) == {"reported_trials"}
+    assert saved_by(study, quick, node_names=[name]) == {"reported_trials"}
     assert study.results["macro_f1"].equals(scores)
 
 
-def test_a_run_can_start_at_any_node(study, own):
-    study.run(own, "__default__")
+def test_a_run_can_start_at_any_node(study, quick):
+    study.run(quick, "__default__")
     scores = study.results["macro_f1"]
     for node in pipelines["__default__"].nodes:
-        assert study.newly_built(own, "__default__", node_names=[node.name]) == {}, node.name
+        assert study.newly_built(quick, "__default__", node_names=[node.name]) == {}, node.name
     assert study.results["macro_f1"].equals(scores)
 
 
-def test_to_outputs_stops_there_and_from_nodes_goes_on(study, own):
-    assert saved_by(study, own, to_outputs=["audits"]) == DATA - {"second_tables"}
+def test_to_outputs_stops_there_and_from_nodes_goes_on(study, quick):
+    assert saved_by(study, quick, to_outputs=["audits"]) == DATA - {"second_tables"}
     assert not study.output("results.csv").exists()
-    study.run(own)
-    saved = saved_by(study, f"{own},models=bagdt", from_nodes=["plan_trials"])
+    study.run(quick)
+    saved = saved_by(study, f"{quick},models=bagdt", from_nodes=["plan_trials"])
     assert {"plan", "bagdt", "trials"} <= saved and not saved & DATA
     assert set(study.results["model"]) == {"tree", "bagdt"}
 
 
-def test_tags_run_a_study_stage_by_stage(study, own):
-    assert saved_by(study, own, tags=["data"]) == DATA
-    assert saved_by(study, own, tags=["planning"]) == {"plan"}
-    study.run(own, tags=["selection", "balancing", "training"])
-    assert saved_by(study, own, tags=["evaluation", "publishing"]) == EVALUATION
+def test_tags_run_a_study_stage_by_stage(study, quick):
+    assert saved_by(study, quick, tags=["data"]) == DATA
+    assert saved_by(study, quick, tags=["planning"]) == {"plan"}
+    study.run(quick, tags=["selection", "balancing", "training"])
+    assert saved_by(study, quick, tags=["evaluation", "publishing"]) == EVALUATION
     assert len(study.results) == 3
 
 
-def test_namespaces_train_one_model(study, own):
-    both = f"{own},models=tree+bagdt"
+def test_namespaces_train_one_model(study, quick):
+    both = f"{quick},models=tree+bagdt"
     study.run(both, to_outputs=["ensemble.selections", "ensemble.balances"])
     assert study.newly_built(both, namespaces=["ensemble.bagdt"]) == {"trials/bagdt": 3}
     assert len(study.catalog().load("bagdt_trials")) == 3
@@ -79,20 +79,20 @@ def test_namespaces_train_one_model(study, own):
 
 
 @pytest.mark.parametrize("start", ["time_inference", "write_report"])
-def test_load_versions_reports_an_earlier_run(study, own, start):
-    before, settings = study.run(own).results, study.output("settings.yml").read_text()
+def test_load_versions_reports_an_earlier_run(study, quick, start):
+    before, settings = study.run(quick).results, study.output("settings.yml").read_text()
     (first,) = (path.name for path in (study.folder / "data/07_model_output/trials.json").iterdir())
-    assert not study.run(f"{own},model.tree.max_depth=1").results.equals(before)
-    study.run(own, from_nodes=[start], load_versions={"trials": first})
+    assert not study.run(f"{quick},model.tree.max_depth=1").results.equals(before)
+    study.run(quick, from_nodes=[start], load_versions={"trials": first})
     assert study.results.equals(before) and study.output("settings.yml").read_text() == settings
     with pytest.raises(UserError, match=r"--load-versions: .*yesterday"):
-        study.run(own, from_nodes=[start], load_versions={"trials": "yesterday"})
+        study.run(quick, from_nodes=[start], load_versions={"trials": "yesterday"})
 
 
 @pytest.mark.parametrize("start", ["plan_trials", "train_tree"])
-def test_a_changed_model_can_be_trained_from_its_node_on(study, own, start):
-    before = study.run(own).results["macro_f1"]
-    study.run(f"{own},model.tree.max_depth=1", from_nodes=[start])
+def test_a_changed_model_can_be_trained_from_its_node_on(study, quick, start):
+    before = study.run(quick).results["macro_f1"]
+    study.run(f"{quick},model.tree.max_depth=1", from_nodes=[start])
     assert (study.results["macro_f1"] < before).all()
     assert (
         yaml.safe_load(study.output("settings.yml").read_text())["model"]["tree"]["max_depth"] == 1
@@ -107,16 +107,16 @@ def test_a_changed_model_can_be_trained_from_its_node_on(study, own, start):
         ("models=adaboost", "train_adaboost", "plan_trials"),
     ],
 )
-def test_a_setting_that_the_run_would_ignore_is_refused(study, own, flows, change, start, needed):
-    before = study.run(own).results
+def test_a_setting_that_the_run_would_ignore_is_refused(study, quick, flows, change, start, needed):
+    before = study.run(quick).results
     flows[:300].to_csv("other.csv", index=False)
     with pytest.raises(UserError, match=f"--from-nodes=.*{needed}"):
-        study.run(f"{own},{change}", from_nodes=[start])
+        study.run(f"{quick},{change}", from_nodes=[start])
     assert study.results.equals(before)
 
 
-def test_the_report_can_be_written_again_without_repeating_the_params(study, own):
-    before = study.run(own).results
+def test_the_report_can_be_written_again_without_repeating_the_params(study, quick):
+    before = study.run(quick).results
     assert study.run(node_names=["write_report"]).results.equals(before)
 
 
@@ -141,13 +141,13 @@ def test_parallel_runners_are_refused_in_one_line(study, runner):
         ({"only_missing_outputs": True}, "Leave out --only-missing-outputs"),
     ],
 )
-def test_a_slip_in_an_option_is_a_short_message(study, own, options, message):
+def test_a_slip_in_an_option_is_a_short_message(study, quick, options, message):
     with pytest.raises(UserError, match=message):
-        study.run(own, **options)
+        study.run(quick, **options)
 
 
-def test_every_free_input_loads_and_no_node_takes_all_settings(study, own):
-    catalog = study.run(own).catalog()
+def test_every_free_input_loads_and_no_node_takes_all_settings(study, quick):
+    catalog = study.run(quick).catalog()
     for pipeline in pipelines.values():
         assert "parameters" not in pipeline.all_inputs()
         assert all(name in catalog for name in pipeline.all_outputs())
@@ -158,13 +158,13 @@ def test_every_free_input_loads_and_no_node_takes_all_settings(study, own):
 
 
 @pytest.mark.parametrize("name", ["bagtd_trials", "ensmble.selections", "gan_augment.wgan.rows"])
-def test_a_misspelt_entry_is_an_error(study, own, name):
+def test_a_misspelt_entry_is_an_error(study, quick, name):
     with pytest.raises(DatasetNotFoundError):
-        study.run(own).catalog().load(name)
+        study.run(quick).catalog().load(name)
 
 
-def test_a_trial_predicts_from_raw_columns_in_any_order(study, own, flows):
-    trial = study.run(own).catalog().load("trials")[0]
+def test_a_trial_predicts_from_raw_columns_in_any_order(study, quick, flows):
+    trial = study.run(quick).catalog().load("trials")[0]
     held_out = trial.predictions()
     rows = flows.loc[held_out["line"] - 2, ["verdict", "proto", "jitter", "size", "rate"]]
     predicted = trial.model.predict(rows)
@@ -189,8 +189,8 @@ def test_a_trial_predicts_from_raw_columns_in_any_order(study, own, flows):
         trial.linked("fold")
 
 
-def test_tables_and_folds_load_as_the_rows_of_the_file(study, own, flows):
-    catalog = study.run(own).catalog()
+def test_tables_and_folds_load_as_the_rows_of_the_file(study, quick, flows):
+    catalog = study.run(quick).catalog()
     for name in ("datasets", "tables"):
         rows = catalog.load(name)[0].to_pandas().sort_values("line")
         assert rows["label"].tolist() == flows["verdict"].tolist()
@@ -201,19 +201,19 @@ def test_tables_and_folds_load_as_the_rows_of_the_file(study, own, flows):
     assert sorted(pd.concat(parts)["line"]) == list(range(2, 602))
 
 
-def test_the_plan_says_what_is_done(study, own):
-    study.run(own).run(f"{own},models=tree+bagdt", to_outputs=["plan"])
+def test_the_plan_says_what_is_done(study, quick):
+    study.run(quick).run(f"{quick},models=tree+bagdt", to_outputs=["plan"])
     plan = study.catalog().load("plan").query("pipeline == 'ensemble'")
     assert plan.groupby("model")["done"].sum().to_dict() == {"bagdt": 0, "tree": 3}
 
 
-def test_the_manual_s_example_adds_a_pipeline_to_a_study(study, own):
+def test_the_manual_s_example_adds_a_pipeline_to_a_study(study, quick):
     manual = (CHECKOUT / "docs/kedro.md").read_text("utf-8")
     files = re.findall(r"```\w+\n# (\S+)\n(.*?)```", manual, re.DOTALL)
     assert len(files) == 3
     for name, text in files:
         (study.folder / name).write_text(text, "utf-8")
-    params = own.replace("flows.csv", "../flows.csv") + ",cores=1"
+    params = quick.replace("flows.csv", "../flows.csv") + ",cores=1"
     ended = kedro(study, "--pipeline=mistakes", f"--params={params}")
     assert ended.returncode == 0, ended.stderr
     mistakes = pd.read_csv(study.output("mistakes.csv"))

@@ -29,7 +29,7 @@ def table_of(name, form=0, rows=5):
 
 @pytest.mark.parametrize(
     ("name", "form"),
-    [(name, at) for name, each in LAYOUTS.items() for at in range(len(each.forms))],
+    [(name, at) for name, layout in LAYOUTS.items() for at in range(len(layout.forms))],
 )
 def test_every_form_is_recognised_and_typed(read, tmp_path, name, form):
     # In Windows-1252, CIC-IDS2017's dash is the stray byte of the published files.

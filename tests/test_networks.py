@@ -69,7 +69,7 @@ def test_dropout_keeps_the_mean_and_draws_new_masks():
 
 def test_bins():
     edges = bin_edges(np.array([[0, 0, 7], [1, 0, 7], [3, 1, 7]], np.float32), 2)
-    layer = Bins([len(own) - 1 for own in edges])
+    layer = Bins([len(column_edges) - 1 for column_edges in edges])
     layer.place(edges)
     assert layer(torch.tensor([[2.0, 1, 7], [-5, 0, 7]])).tolist() == [[1, 0.5, 1, 0], [0, 0, 0, 0]]
 
@@ -149,11 +149,11 @@ def test_bfloat16_keeps_the_score(training, monkeypatch):
     monkeypatch.setattr(trainer, "has_bfloat16", lambda _: True)
     scores = [
         learn_transformer(
-            training, default_section("model.transformer", epochs=3, dropout=0.1, bfloat16=each)
+            training, default_section("model.transformer", epochs=3, dropout=0.1, bfloat16=flag)
         )
-        for each in (False, True)
+        for flag in (False, True)
     ]
-    full, half = (each.details["history"]["validation_loss"][-1] for each in scores)
+    full, half = (score.details["history"]["validation_loss"][-1] for score in scores)
     assert full != half == pytest.approx(full, abs=0.1)
 
 

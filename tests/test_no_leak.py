@@ -71,7 +71,7 @@ def all_that_was_fitted(study):
     return found
 
 
-def before_and_after(study, flows, own, choices):
+def before_and_after(study, flows, quick, choices):
     gaps = flows["rate"].mask(np.arange(600) % 9 == 0)
     flows.assign(flat=1.0, rate=gaps).to_csv("flows.csv", index=False)
     outcomes = []
@@ -80,7 +80,7 @@ def before_and_after(study, flows, own, choices):
             spoil_rows(study, TEST)
         for choice in choices:
             study.run(
-                f"{own},{SMALL},split.method=holdout,seeds=1,model.tree.scaler=standard,{choice}",
+                f"{quick},{SMALL},split.method=holdout,seeds=1,model.tree.scaler=standard,{choice}",
                 "__default__",
             )
         outcomes.append((all_that_was_fitted(study), study.results["accuracy"].max()))
@@ -88,26 +88,26 @@ def before_and_after(study, flows, own, choices):
     return outcomes[0][0], outcomes[1][0]
 
 
-def test_nothing_fitted_depends_on_test_rows(study, flows, own):
+def test_nothing_fitted_depends_on_test_rows(study, flows, quick):
     selectors = [name for name in SELECTORS if name != "paper19"]  # That one is a fixed list.
     kinds = {"models": MODELS, "balancers": BALANCERS, "selectors": selectors}
     before, after = before_and_after(
-        study, flows, own, [f"{k}={'+'.join(v)}" for k, v in kinds.items()]
+        study, flows, quick, [f"{k}={'+'.join(v)}" for k, v in kinds.items()]
     )
     assert len(before) == len(MODELS) + len(BALANCERS) + len(selectors) - 2
     assert before == after
 
 
-def test_no_model_is_tuned_on_the_rows_on_which_models_are_compared(study, flows, own):
+def test_no_model_is_tuned_on_the_rows_on_which_models_are_compared(study, flows, quick):
     flows.assign(flat=1.0).to_csv("flows.csv", index=False)
     tuned = "+".join(name for name, entry in MODELS.items() if entry.is_tuned)
-    params = f"{own},{SMALL},split.method=holdout,seeds=1,models=tree+{tuned}"
+    params = f"{quick},{SMALL},split.method=holdout,seeds=1,models=tree+{tuned}"
     params += ",search.space.model.tree.max_depth=1+2+3+30"
 
     def shown():
         results = study.run(params, "gan_augment").results
         trials = (Artifact(study.store, name) for name in results["trial"])
-        return results["validation_macro_f1"], [each.read("model.safetensors") for each in trials]
+        return results["validation_macro_f1"], [trial.read("model.safetensors") for trial in trials]
 
     scores, models = shown()
     spoil_rows(study, VALIDATION)
@@ -116,13 +116,13 @@ def test_no_model_is_tuned_on_the_rows_on_which_models_are_compared(study, flows
     assert same_models == models
 
 
-def test_that_test_fails_if_a_scaler_is_fitted_on_all_rows(study, flows, own, monkeypatch):
+def test_that_test_fails_if_a_scaler_is_fitted_on_all_rows(study, flows, quick, monkeypatch):
     def fit_on_all_rows(rows, *settings):
         (table,) = study.store.artifacts_in("tables")
         return fit_encoder(rows_of(load_rows(table), rows.columns), *settings)
 
     monkeypatch.setattr("floodwatch.ml.models.training.fit_encoder", fit_on_all_rows)
-    before, after = before_and_after(study, flows, own, ["models=tree"])
+    before, after = before_and_after(study, flows, quick, ["models=tree"])
     assert before.keys() == after.keys()
     assert before != after
 

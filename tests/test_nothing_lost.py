@@ -22,8 +22,8 @@ def published(study):
     return {path: path.read_bytes() for path in files if path.is_file()}
 
 
-def test_simulated_traffic_does_not_replace_real_results(study, own):
-    before = published(study.run(own, "export"))
+def test_simulated_traffic_does_not_replace_real_results(study, quick):
+    before = published(study.run(quick, "export"))
     simulated = "models=tree,selectors=all,data.simulated_rows=500"
     for pipeline in ("ingest", "report", "export"):
         with pytest.raises(
@@ -35,11 +35,11 @@ def test_simulated_traffic_does_not_replace_real_results(study, own):
     assert study.run(f"{simulated},data.simulate=true").results["simulated"].all()
     with pytest.raises(UserError, match="results of flows"):  # The detector is still the real one.
         study.run(simulated, "export")
-    assert study.newly_built(own) == {}
+    assert study.newly_built(quick) == {}
 
 
-def test_a_rerun_removes_only_what_floodwatch_wrote(study, own):
-    study.run(own, "export")
+def test_a_rerun_removes_only_what_floodwatch_wrote(study, quick):
+    study.run(quick, "export")
     detector, tables = study.folder / "data/09_detector", study.output("tables/flows_category")
     mine = [
         detector / "model.notes",
@@ -50,10 +50,10 @@ def test_a_rerun_removes_only_what_floodwatch_wrote(study, own):
     ]
     for path in (*mine, detector / "example.c"):
         path.write_text("mine")
-    study.run(f"{own},task=binary,model.tree.max_depth=2", "export")
+    study.run(f"{quick},task=binary,model.tree.max_depth=2", "export")
     assert sorted(tables.iterdir()) == sorted(mine[2:])
     assert "floodwatch_predict" in (detector / "example.c").read_text()
-    study.run(f"{own},models=subspace_knn", "export")
+    study.run(f"{quick},models=subspace_knn", "export")
     assert not (detector / "model.onnx").exists() and not (detector / "model.c").exists()
     kept = [*mine[:4], tables / "rows.csv.kept1", detector / "example.c.kept1"]
     assert [path.read_text() for path in kept] == ["mine"] * 6
@@ -161,15 +161,15 @@ def test_an_earlier_trial_that_used_a_leak_is_marked_and_not_recommended(release
     assert study.run("", "report").results.empty
 
 
-def test_trials_outlive_any_change_of_code(study, own, monkeypatch):
-    own += ",selectors=all+pso,selector.pso.particles=4,balancers=none+smote"
-    own += ",search.space.model.tree.max_depth=2+9"
-    before = study.run(own).results
+def test_trials_outlive_any_change_of_code(study, quick, monkeypatch):
+    quick += ",selectors=all+pso,selector.pso.particles=4,balancers=none+smote"
+    quick += ",search.space.model.tree.max_depth=2+9"
+    before = study.run(quick).results
     real = store_module.code_fingerprint
     monkeypatch.setattr(
         store_module, "code_fingerprint", lambda *modules: real(*modules) + "edited"
     )
-    assert not trained(study.newly_built(own, "report"))
+    assert not trained(study.newly_built(quick, "report"))
     pd.testing.assert_frame_equal(study.results[SCORES], before[SCORES])
     for other, left in (
         ("selector.pso.particles=5", 6),
@@ -177,8 +177,8 @@ def test_trials_outlive_any_change_of_code(study, own, monkeypatch):
         ("split.validation_share=0.2", 0),
         ("data.roles.size=port", 0),
     ):
-        assert len(study.run(f"{own},{other}", "report").results) == left
-    results = study.run(own).results
+        assert len(study.run(f"{quick},{other}", "report").results) == left
+    results = study.run(quick).results
     assert len(results) == 12 and not results["earlier_version"].any()
 
 
@@ -193,9 +193,9 @@ def flip_a_bit(path):
 
 
 @pytest.mark.parametrize("damage", [cut_short, flip_a_bit, Path.unlink])
-def test_any_damaged_file_of_the_store_is_built_again(study, own, damage, capsys):
-    own += ",split.method=holdout,balancers=smote"
-    before = study.run(own, "export").results
+def test_any_damaged_file_of_the_store_is_built_again(study, quick, damage, capsys):
+    quick += ",split.method=holdout,balancers=smote"
+    before = study.run(quick, "export").results
     model = (study.folder / "data/09_detector/model.safetensors").read_bytes()
     files = {
         (path.parts[-3], path.name): path
@@ -206,21 +206,21 @@ def test_any_damaged_file_of_the_store_is_built_again(study, own, damage, capsys
     for path in paths:
         if path.exists():  # Another file's damage may have renamed what follows from it.
             damage(path)
-        assert study.run(own, "export").results["macro_f1"].equals(before["macro_f1"]), path
+        assert study.run(quick, "export").results["macro_f1"].equals(before["macro_f1"]), path
         assert (study.folder / "data/09_detector/model.safetensors").read_bytes() == model, path
     assert "was damaged" in capsys.readouterr().err
 
 
-def test_damage_that_leaves_no_trace_in_the_listing_is_not_published(study, own, monkeypatch):
+def test_damage_that_leaves_no_trace_in_the_listing_is_not_published(study, quick, monkeypatch):
     monkeypatch.setattr("floodwatch.engine.repair.stamp_of", lambda _: "unchanged")
-    study.run(own, "export")
+    study.run(quick, "export")
     (stored,) = Path(study.store.root).glob("detectors/*/model.onnx")
     whole = stored.read_bytes()
     flip_a_bit(stored)
     with pytest.raises(DamageError, match="Run again"):
-        study.run(own, "export")
+        study.run(quick, "export")
     assert (study.folder / "data/09_detector/model.onnx").read_bytes() == whole
-    assert study.run(own, "export") and stored.read_bytes() == whole
+    assert study.run(quick, "export") and stored.read_bytes() == whole
 
 
 def test_damage_in_a_study_of_the_first_release_costs_only_that_trial(released):
@@ -231,10 +231,10 @@ def test_damage_in_a_study_of_the_first_release_costs_only_that_trial(released):
     assert study.run("", "report").results["trial"].tolist() == before["trial"][1:].tolist()
 
 
-def test_a_changed_score_in_a_record_is_not_published(study, own):
-    before = study.run(own).results["macro_f1"]
+def test_a_changed_score_in_a_record_is_not_published(study, quick):
+    before = study.run(quick).results["macro_f1"]
     record = next(Path(study.store.root, "trials/tree").glob("*/record.json"))
     changed, count = re.subn(r'("macro_f1": ?0\.)9', r"\g<1>1", record.read_text())
     assert count
     record.write_text(changed)
-    assert study.run(own).results["macro_f1"].equals(before)
+    assert study.run(quick).results["macro_f1"].equals(before)

@@ -44,21 +44,23 @@ def test_the_search_for_repeats_agrees_with_pandas_whatever_the_memory(tmp_path,
     assert not list(tmp_path.iterdir())
 
 
-def test_a_sample_is_fair_and_follows_its_seed(study, own):
+def test_a_sample_is_fair_and_follows_its_seed(study, quick):
     rows = pd.DataFrame({"rate": np.random.default_rng(0).exponential(size=20_000).round(5)})
     rows.assign(size=rows.index % 7, verdict=rows.index % 2).to_csv("flows.csv", index=False)
     for seed in (0, 1):
-        study.run(f"{own},data.max_rows=4000,data.seed={seed},features.audit=false", "preprocess")
+        study.run(f"{quick},data.max_rows=4000,data.seed={seed},features.audit=false", "preprocess")
     first, second = (load_rows(table).to_pandas() for table in study.store.artifacts_in("tables"))
     assert len(first) == 4_000 and first["rate"].mean() == pytest.approx(1, abs=0.06)
     assert first["__line__"].mean() == pytest.approx(10_000, abs=400)
     assert first["__line__"].isin(second["__line__"]).mean() == pytest.approx(0.2, abs=0.03)
 
 
-def test_the_rest_is_the_distinct_rows_that_have_no_twin_in_the_sample(study, own, flows):
+def test_the_rest_is_the_distinct_rows_that_have_no_twin_in_the_sample(study, quick, flows):
     rows = pd.concat([flows, flows[:100], flows[100:200].assign(verdict="scan")], ignore_index=True)
     rows.to_csv("flows.csv", index=False)
-    result = study.run(f"{own},data.max_rows=250,data.score_rest=true,split.method=holdout").results
+    result = study.run(
+        f"{quick},data.max_rows=250,data.score_rest=true,split.method=holdout"
+    ).results
     (trial,), features = study.store.artifacts_in("trials/tree"), list(flows.columns[:-1])
     sample = rows.iloc[load_rows(trial.linked("table"))["__line__"].to_numpy() - 2]
     twins = pd.MultiIndex.from_frame(rows[features]).isin(

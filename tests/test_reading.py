@@ -170,11 +170,11 @@ def test_roles_are_inferred_from_all_rows_and_can_be_declared(read, flows, tmp_p
     monkeypatch.setattr("floodwatch.tables.reader._BLOCK_BYTES", 4096)
     count = np.arange(600)
     flows.assign(
-        peer=[f"10.0.0.{each % 200}" for each in count],
+        peer=[f"10.0.0.{number % 200}" for number in count],
         dst_port=80,
         seen=1.7e12 + count * 37,
         day=pd.date_range("2024-01-01", periods=600).strftime("%d %B %Y"),
-        token=[f"x{each:x}z" for each in count],
+        token=[f"x{number:x}z" for number in count],
         method=[""] * 595 + ["GET"] * 5,
         ct_dst_sport_ltm=count % 7,
     ).to_csv(tmp_path / "t.csv", index=False)

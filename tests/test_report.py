@@ -28,9 +28,9 @@ def advice(study, params, capsys):
     return " ".join(capsys.readouterr().out.split())
 
 
-def test_the_recommendation_keeps_to_limits_and_prefers_the_cheaper_of_equals(study, own, capsys):
-    own += ",models=bagdt+tree,recommend.cheapest_in=bytes"
-    said = advice(study, f"{own},recommend.tolerance=0", capsys)
+def test_the_recommendation_keeps_to_limits_and_prefers_the_cheaper_of_equals(study, quick, capsys):
+    quick += ",models=bagdt+tree,recommend.cheapest_in=bytes"
+    said = advice(study, f"{quick},recommend.tolerance=0", capsys)
     scores = study.results.groupby("model")["validation_macro_f1"].mean()
     assert scores["bagdt"] > scores["tree"]
     assert re.search(
@@ -38,26 +38,28 @@ def test_the_recommendation_keeps_to_limits_and_prefers_the_cheaper_of_equals(st
     )
     assert re.search(
         "Deploy tree.*cannot tell from chance",
-        advice(study, f"{own},recommend.tolerance=0.2", capsys),
+        advice(study, f"{quick},recommend.tolerance=0.2", capsys),
     )
-    limited = advice(study, f"{own},recommend.tolerance=0,recommend.max_bytes=4000", capsys)
+    limited = advice(study, f"{quick},recommend.tolerance=0,recommend.max_bytes=4000", capsys)
     assert re.search("Deploy tree.*ruled out bagdt", limited)
-    assert "No model fits all your limits" in advice(study, f"{own},recommend.max_bytes=10", capsys)
-    assert "No model is recommended" in advice(study, f"{own},features.keep_leaks=true", capsys)
+    assert "No model fits all your limits" in advice(
+        study, f"{quick},recommend.max_bytes=10", capsys
+    )
+    assert "No model is recommended" in advice(study, f"{quick},features.keep_leaks=true", capsys)
     # A stump is far cheaper and within any tolerance, but the tests can tell that it is worse.
     assert "Deploy bagdt" in advice(
-        study, f"{own},recommend.tolerance=1,model.tree.max_depth=1", capsys
+        study, f"{quick},recommend.tolerance=1,model.tree.max_depth=1", capsys
     )
 
 
-def test_the_recommendation_does_not_look_at_test_scores(study, own, capsys):
-    own += ",models=bagdt+tree,recommend.tolerance=0"
-    study.run(own)
+def test_the_recommendation_does_not_look_at_test_scores(study, quick, capsys):
+    quick += ",models=bagdt+tree,recommend.tolerance=0"
+    study.run(quick)
     for trial in study.store.artifacts_in("trials/bagdt"):
         record = {key: value for key, value in trial.record.items() if key != "checksum"}
         record["test"]["summary"]["macro_f1"] = 0.1
         Path(trial.path, "record.json").write_bytes(record_bytes(record))
-    assert "Deploy bagdt" in advice(study, own, capsys)
+    assert "Deploy bagdt" in advice(study, quick, capsys)
     assert study.results["macro_f1"].min() == 0.1
 
 
@@ -90,8 +92,8 @@ def test_the_interval_of_macro_f1_covers_the_truth():
     assert 88 <= sum(low <= truth <= high for _, low, high in intervals) < 100
 
 
-def test_each_rows_split_and_probabilities_give_the_reported_scores(study, own, flows):
-    results = study.run(own).results
+def test_each_rows_split_and_probabilities_give_the_reported_scores(study, quick, flows):
+    results = study.run(quick).results
     rows = pd.read_parquet(study.output("predictions/flows_category/tree.parquet"))
     assert rows["label"].tolist() == flows["verdict"][rows["line"] - 2].tolist()
     predicted = rows.filter(like="p(").idxmax(axis=1).str[2:-1]
@@ -105,9 +107,9 @@ def test_each_rows_split_and_probabilities_give_the_reported_scores(study, own, 
     assert confusion_matrix(rows["class"], predicted).sum() == 600
 
 
-def test_the_saved_settings_and_commands_repeat_the_study(study, own, tmp_path):
-    study.run(f"{own},model.tree.max_depth=4").run(
-        f"{own},model.tree.max_depth=4,balancers=smote,seeds=2", "gan_augment"
+def test_the_saved_settings_and_commands_repeat_the_study(study, quick, tmp_path):
+    study.run(f"{quick},model.tree.max_depth=4").run(
+        f"{quick},model.tree.max_depth=4,balancers=smote,seeds=2", "gan_augment"
     )
     other = type(study)(tmp_path / "other")
     (other.folder / "conf/repeat").mkdir()
@@ -128,11 +130,11 @@ def test_a_password_in_a_url_is_not_saved():
 
 
 @pytest.fixture
-def awkward_study(study, own, flows):
+def awkward_study(study, quick, flows):
     flows.assign(verdict=flows["verdict"].map(AWKWARD)).rename(columns={"rate": "a_b%"}).to_csv(
         "flows.csv", index=False
     )
-    params = f"{own},{SMALL},models=tree+logistic,selectors=all+pso,balancers=smote+gan,seeds=1"
+    params = f"{quick},{SMALL},models=tree+logistic,selectors=all+pso,balancers=smote+gan,seeds=1"
     return study.run(f"{params},learning_curves.models=tree", "gan_augment")
 
 
@@ -164,31 +166,31 @@ def test_the_page_draws_in_a_browser_with_no_error_and_no_request(awkward_study,
     assert page.stat().st_size < 8e6
 
 
-def test_plan_lists_the_trials_and_those_done_and_trains_nothing(study, own, monkeypatch):
-    own = own.replace("flows.csv", str(Path("flows.csv").resolve()))
+def test_plan_lists_the_trials_and_those_done_and_trains_nothing(study, quick, monkeypatch):
+    quick = quick.replace("flows.csv", str(Path("flows.csv").resolve()))
     assert "not a study" in CliRunner().invoke(main, ["plan"]).output
     monkeypatch.chdir(study.folder)
 
     def plan(pipeline="ensemble"):
-        options = [f"--pipeline={pipeline}", "--params", f"{own},models=tree+bagdt"]
+        options = [f"--pipeline={pipeline}", "--params", f"{quick},models=tree+bagdt"]
         return CliRunner().invoke(main, ["plan", *options]).output
 
     assert "6 trials, 0 of them done" in plan()
     assert not any(name.startswith("trials") for name in study.stored())
-    study.run(own)
+    study.run(quick)
     assert "6 trials, 3 of them done" in plan()
     assert "6 trials, 3 of them done" in plan("export")
 
 
-def test_a_long_run_says_so_first(study, own, capsys, monkeypatch):
+def test_a_long_run_says_so_first(study, quick, capsys, monkeypatch):
     monkeypatch.setattr("floodwatch.kedro_ext.hooks._LONG_RUN_SECONDS", 0)
-    study.run(own)
+    study.run(quick)
     printed = capsys.readouterr().err
     assert printed.index("should take about") < printed.index("Selections:")
 
 
 @pytest.mark.parametrize("name", ["explore_a_study", "plain_python"])
-def test_notebooks_run(study, own, name):
+def test_notebooks_run(study, quick, name):
     notebook = nbformat.read(Path(__file__).parents[1] / f"notebooks/{name}.ipynb", 4)
-    NotebookClient(notebook, timeout=600).execute(cwd=study.run(own).folder)
+    NotebookClient(notebook, timeout=600).execute(cwd=study.run(quick).folder)
     assert notebook.cells[-1].outputs

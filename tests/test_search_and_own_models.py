@@ -30,28 +30,28 @@ def test_lists_are_crossed_and_ranges_are_drawn():
     mixed = tried(
         {"model": {"dnn": lists | {"rate": {"low": 1e-4, "high": 1e-2, "log": True}}}}, draws=5
     )
-    rates = sorted(each["model.dnn.rate"] for each in mixed)
+    rates = sorted(changes["model.dnn.rate"] for changes in mixed)
     assert len(rates) == 30 and 1e-4 <= rates[0] < rates[10] < 2e-3 < rates[-1] <= 1e-2
     assert len(tried({"model": {"dnn": lists}}, method="random", draws=3)) <= 3
     assert tried({}) == [{}]
 
 
-def test_each_fold_reports_the_variant_that_its_tuning_rows_chose(study, own):
-    search = f"{own},balancers=smote,search.space.model.tree.max_depth=1+3+30"
+def test_each_fold_reports_the_variant_that_its_tuning_rows_chose(study, quick):
+    search = f"{quick},balancers=smote,search.space.model.tree.max_depth=1+3+30"
     search += ",search.space.balancer.smote.neighbours=1+5"
     built = study.newly_built(search)
     assert (built["trials/tree"], built["balances"], built["timings"]) == (18, 6, 3)
     stored = [trial.record for trial in study.store.artifacts_in("trials/tree")]
     best = [
         max(
-            each["tuning"]["summary"]["macro_f1"]
-            for each in stored
-            if each["about"]["fold"] == fold
+            trial["tuning"]["summary"]["macro_f1"]
+            for trial in stored
+            if trial["about"]["fold"] == fold
         )
         for fold in range(3)
     ]
     shown = [Artifact(study.store, name).record for name in study.results["trial"]]
-    assert [each["tuning"]["summary"]["macro_f1"] for each in shown] == best
+    assert [trial["tuning"]["summary"]["macro_f1"] for trial in shown] == best
     assert "max_depth=30" in study.output("report.html").read_text("utf-8")
     assert study.newly_built(search) == {}
 
@@ -67,13 +67,13 @@ def test_each_fold_reports_the_variant_that_its_tuning_rows_chose(study, own):
         ("model.mine.path=pathlib.Path,models=mine", "no scikit-learn estimator"),
     ],
 )
-def test_mistakes_are_refused_before_any_data_loads(study, own, mistake, message):
+def test_mistakes_are_refused_before_any_data_loads(study, quick, mistake, message):
     with pytest.raises(UserError, match=message):
-        study.run(f"{own},{mistake}")
+        study.run(f"{quick},{mistake}")
     assert not study.stored()
 
 
-def test_own_models_get_the_same_folds_and_report(study, own):
+def test_own_models_get_the_same_folds_and_report(study, quick):
     source = study.folder / "mine.py"
     shutil.copy(Path(__file__).with_name("own_models.py"), source)
     models = {
@@ -85,8 +85,8 @@ def test_own_models_get_the_same_folds_and_report(study, own):
         "tiny": {"path": "mine.Tiny", "arguments": {"hidden": 8}, "epochs": 5, "rate": 0.03},
     }
     configure(study, model=models)
-    own += ",models=tree+forest+centroids+tiny"
-    results = study.run(own).results
+    quick += ",models=tree+forest+centroids+tiny"
+    results = study.run(quick).results
     assert (results.groupby("model")["macro_f1"].mean() > 0.75).sum() == 4
     assert (results.groupby("fold")["test_rows"].nunique() == 1).all()
     assert results[["fit_joules", "rows_per_second"]].notna().all().all()
@@ -95,14 +95,14 @@ def test_own_models_get_the_same_folds_and_report(study, own):
     source.write_text(source.read_text().replace("Tanh", "ReLU"))
     del sys.modules["mine"]
     own_entry.cache_clear()
-    assert study.newly_built(own) == {"trials/centroids": 3, "trials/tiny": 3, "timings": 6}
+    assert study.newly_built(quick) == {"trials/centroids": 3, "trials/tiny": 3, "timings": 6}
 
 
-def test_a_diverged_or_exhausted_network_fails_alone(study, own):
+def test_a_diverged_or_exhausted_network_fails_alone(study, quick):
     hungry = {"path": "own_models.OutOfMemory", "arguments": {"hidden": 2}}
     configure(study, model={"hungry": hungry, "logistic": {"epochs": 2}, "dnn": {"rate": 1e30}})
     with pytest.raises(TrialsFailedError) as failure:
-        study.run(f"{own},split.method=holdout,models=dnn+hungry+logistic", "deep")
+        study.run(f"{quick},split.method=holdout,models=dnn+hungry+logistic", "deep")
     assert "dnn: DivergedError: the loss became NaN" in failure.value.message
     assert "hungry: OutOfMemoryError: CUDA out of memory" in failure.value.message
     assert study.results["status"].tolist() == ["failed", "failed", "finished"]

@@ -81,7 +81,9 @@ def test_the_compiled_tree_is_scikit_learns_where_no_splits_tie():
     folds = stratified_folds(targets, 3, 0)
     confusions = cross_validate(bins, np.arange(10), targets, folds, 5)
     expected = cross_val_score(DecisionTreeClassifier(), bins, targets, cv=PredefinedSplit(folds))
-    assert [np.trace(each) / each.sum() for each in confusions] == pytest.approx(expected)
+    assert [np.trace(confusion) / confusion.sum() for confusion in confusions] == pytest.approx(
+        expected
+    )
 
 
 def test_the_compiled_fitness_ranks_masks_as_scikit_learn_does():

@@ -67,7 +67,7 @@ def test_a_manifest_loads_the_pinned_version_else_its_own_else_the_latest(store)
     quick.save([Artifact(store, "quick")])
     slow.save([Artifact(store, "slow")])
     slow.release()
-    loaded = (each.load()[0].name for each in (slow, manifest(), manifest(load="2027-01-01")))
+    loaded = (dataset.load()[0].name for dataset in (slow, manifest(), manifest(load="2027-01-01")))
     assert list(loaded) == ["slow", "quick", "slow"]
 
 

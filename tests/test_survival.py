@@ -27,10 +27,8 @@ SCORES = ["model", "fold", "seed", "macro_f1", "roc_auc", "model_bytes"]
 
 
 @pytest.fixture
-def work(own):
-    return (
-        f"{own},data.path={Path('flows.csv').resolve()},models=bagdt,model.bagdt.trees=150,seeds=3"
-    )
+def work(quick):
+    return f"{quick},data.path={Path('flows.csv').resolve()},models=bagdt,model.bagdt.trees=150,seeds=3"
 
 
 def start(study, params):
@@ -75,12 +73,12 @@ def test_two_runs_at_once_both_end_well_and_publish_in_turn(study, work):
     assert len(trials_of(study)) == 18
 
 
-def test_a_full_disk_at_any_write_leaves_the_earlier_results_whole(study, own, monkeypatch):
+def test_a_full_disk_at_any_write_leaves_the_earlier_results_whole(study, quick, monkeypatch):
     def outputs():
         return [study.output(name).read_bytes() for name in ("results.csv", "report.html")]
 
-    own += ",split.method=holdout"
-    study.run(own, "export")
+    quick += ",split.method=holdout"
+    study.run(quick, "export")
     first, room, flush = outputs(), 0, local.flush_to_disk
 
     def flush_while_there_is_room(path):
@@ -95,7 +93,7 @@ def test_a_full_disk_at_any_write_leaves_the_earlier_results_whole(study, own, m
     while True:
         left, room = room, room + 5
         try:
-            study.run(f"{own},model.tree.max_depth=1", "export")
+            study.run(f"{quick},model.tree.max_depth=1", "export")
             break
         except UserError as error:
             assert "No space left" in str(error) and "Finished work is kept" in str(error)
@@ -103,7 +101,7 @@ def test_a_full_disk_at_any_write_leaves_the_earlier_results_whole(study, own, m
         assert load_detector(study.folder / "data/09_detector").model.columns
     assert room > 40 and outputs() != first
     left = float("inf")
-    assert study.newly_built(own) == {} and outputs()[0] == first[0]
+    assert study.newly_built(quick) == {} and outputs()[0] == first[0]
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,13 @@ from floodwatch.reporting.sections.augmentation import verdicts
 from floodwatch.study.training.trials import HITS_FILE, PREDICTIONS_FILE
 
 
-def test_a_model_at_chance_is_not_deployed(study, own, flows, capsys):
-    study.run(own, "export")
+def test_a_model_at_chance_is_not_deployed(study, quick, flows, capsys):
+    study.run(quick, "export")
     flows.assign(verdict=np.resize(["normal", "flood", "scan"], 600)).to_csv(
         "flows.csv", index=False
     )
     capsys.readouterr()
-    study.run(f"{own},models=tree+bagdt", "__default__")
+    study.run(f"{quick},models=tree+bagdt", "__default__")
     assert "Deploy" not in study.headline
     assert re.match(
         r"Nothing is fit to deploy.*not clearly better than guessing and flags most benign rows",
@@ -31,8 +31,8 @@ def test_a_model_at_chance_is_not_deployed(study, own, flows, capsys):
     printed = capsys.readouterr().out
     assert "Detector:" not in printed and "is from an earlier run" in printed
     with pytest.raises(UserError, match="Nothing was exported"):
-        study.run(own, "export")
-    study.run(f"{own},export.model=tree", "export")
+        study.run(quick, "export")
+    study.run(f"{quick},export.model=tree", "export")
     assert "It is not recommended" in (study.folder / "data/09_detector/model_card.md").read_text(
         "utf-8"
     )
@@ -47,8 +47,8 @@ def test_guessing_seldom_passes_and_a_weak_model_does():
     assert beats_guessing(np.array([[650, 350], [350, 650]]))
 
 
-def test_the_headline_the_tables_and_the_card_agree(study, own):
-    study.run(f"{own},models=bagdt,model.bagdt.trees=9,seeds=4,split.method=holdout", "export")
+def test_the_headline_the_tables_and_the_card_agree(study, quick):
+    study.run(f"{quick},models=bagdt,model.bagdt.trees=9,seeds=4,split.method=holdout", "export")
     table = study.table("all_models").iloc[0]
     for figure, value in (
         (r"macro-F1 of", table["Macro-F1"]),
@@ -85,7 +85,7 @@ def test_the_row_test_of_macro_f1_is_the_exact_permutation_test():
 
     def gap(swapped):
         answers = np.where(swapped, [second, first], [first, second])
-        return np.subtract(*(f1_score(truth, each, average="macro") for each in answers))
+        return np.subtract(*(f1_score(truth, answer, average="macro") for answer in answers))
 
     differ = np.flatnonzero(first != second)
     swaps = (
@@ -144,23 +144,23 @@ def test_smote_makes_whole_counts(flows):
     assert (synthetic["jitter"] % 1 != 0).all() and not synthetic["size"].isin(flows["size"]).all()
 
 
-def test_a_cut_in_time_says_what_it_costs_and_what_it_cannot_test(study, own, flows):
-    own += ",split.method=time"
+def test_a_cut_in_time_says_what_it_costs_and_what_it_cannot_test(study, quick, flows):
+    quick += ",split.method=time"
     timed = flows.assign(ts=1.7e9 + np.arange(600))
     timed.to_csv("flows.csv", index=False)
-    assert "random split" not in study.run(own).headline
+    assert "random split" not in study.run(quick).headline
     timed.assign(rate=timed["rate"] * np.where(timed.index < 420, 1, 30), size=0).to_csv(
         "flows.csv", index=False
     )
-    row = study.run(own).results.iloc[0]
+    row = study.run(quick).results.iloc[0]
     assert row["random_split_macro_f1"] > row["macro_f1"] + 0.1
     assert (
         f"lower than the {row['random_split_macro_f1']:.3f} that it scores on a random split"
         in study.headline
     )
     timed[(timed["verdict"] != "scan") | (timed.index > 390)].to_csv("flows.csv", index=False)
-    assert "no training rows of scan" in study.run(own).headline
+    assert "no training rows of scan" in study.run(quick).headline
     flows.sort_values("verdict").assign(ts=1.7e9 + np.arange(600)).to_csv("flows.csv", index=False)
     with pytest.raises(UserError, match=r"captured in turn.*time_per_label"):
-        study.run(own)
-    assert study.run(f"{own},split.method=time_per_label").results["macro_f1"][0] > 0.8
+        study.run(quick)
+    assert study.run(f"{quick},split.method=time_per_label").results["macro_f1"][0] > 0.8

@@ -56,9 +56,9 @@ def test_a_fresh_study_builds_with_no_error(study):
     assert viz.panel("trials")["preview"]["data"] == [["There is nothing here yet."]]
 
 
-def test_the_graph_is_small_and_its_previews_are_real(study, own):
+def test_the_graph_is_small_and_its_previews_are_real(study, quick):
     study.run(
-        f"{own},{SMALL},balancers=none+gan,seeds=1,balancer.growth.rare_share=0.2", "gan_augment"
+        f"{quick},{SMALL},balancers=none+gan,seeds=1,balancer.growth.rare_share=0.2", "gan_augment"
     )
     viz = Viz(study)
     assert not re.search("error|traceback|could not", viz.printed, re.IGNORECASE)
