@@ -66,11 +66,6 @@ class StudyHooks:
             Pipeline([]),
         )
         check_served(settings, training_pipelines_in(whole))
-        self._last_parameters = LastParameters(catalog)
-        if run_params["load_versions"]:
-            pin_versions(run_params["load_versions"], pipeline, catalog)
-        else:
-            self._last_parameters.check(pipeline, whole, run_params["runtime_params"] or ())
         if lacking := [name for name in pipeline.inputs() if name not in catalog]:
             raise UserError(
                 f"A node takes {lacking[0]!r}, which is in neither the catalog nor the parameters."
@@ -81,7 +76,14 @@ class StudyHooks:
         self._failed: set[Artifact] = set()
         self._is_publishing = self._exported = False
         self._held.close()
-        self._held.enter_context(working_in(catalog.load("store"), settings))
+        with ExitStack() as held:  # Released at once if a check fails, as no hook follows that.
+            held.enter_context(working_in(catalog.load("store"), settings))
+            self._last_parameters = LastParameters(catalog)
+            if run_params["load_versions"]:
+                pin_versions(run_params["load_versions"], pipeline, catalog)
+            else:
+                self._last_parameters.check(pipeline, whole, run_params["runtime_params"] or ())
+            self._held = held.pop_all()
         if command := click.get_current_context(silent=True):
             command.with_resource(self._closing())
 

@@ -11,7 +11,7 @@ from kedro.pipeline import Node, Pipeline
 from floodwatch.config.sections import EXECUTOR
 from floodwatch.engine.fingerprint import fingerprint
 from floodwatch.errors import UserError, name_some
-from floodwatch.files.filesystems import short_storage_errors, to_json, write_whole
+from floodwatch.files.filesystems import to_json, write_whole
 from floodwatch.kedro_ext.versioned import VersionedFile
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class LastParameters:
         self._catalog, self._store = catalog, catalog.load("store")
         self._path = f"{self._store.root}/published/parameters.json"
         self._of_nodes: dict[str, dict[str, str]] = {}
-        with short_storage_errors(), suppress(FileNotFoundError, ValueError):
+        with suppress(FileNotFoundError, ValueError):
             self._of_nodes = json.loads(self._store.filesystem.cat_file(self._path))
 
     def note(self, node: Node) -> None:
