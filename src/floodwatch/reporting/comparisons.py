@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -48,9 +49,13 @@ def is_right(trial: Artifact, part: str) -> np.ndarray:
 
 def compare_row_by_row(first: list[Artifact], second: list[Artifact]) -> Test:
     """A test of their gap in macro-F1 on test rows, for when there are too few folds to pair."""
+    return _permutation_test(*_of_one_seed(_paired(first, second)))
+
+
+@lru_cache  # It is slow with many classes, and the page and the terminal each ask for it.
+def _permutation_test(*pairs: tuple[Artifact, Artifact]) -> Test:
     sides = [
-        [trial.arrays(PREDICTIONS_FILE) for trial in side]
-        for side in zip(*_of_one_seed(_paired(first, second)), strict=True)
+        [trial.arrays(PREDICTIONS_FILE) for trial in side] for side in zip(*pairs, strict=True)
     ]
     truth = np.concatenate([stored["test_truth"] for stored in sides[0]])
     answers = [np.concatenate([stored["test"].argmax(axis=1) for stored in side]) for side in sides]
