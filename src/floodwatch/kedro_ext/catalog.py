@@ -1,8 +1,10 @@
 """Open a study's catalog as `kedro run` would, and read what a run is set to do."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from kedro.framework.project import pipelines
 from kedro.framework.session import KedroSession
 from kedro.framework.startup import bootstrap_project
 from kedro.io import DataCatalog
@@ -12,12 +14,19 @@ from omegaconf import OmegaConf
 
 from floodwatch.config.schema import Settings
 from floodwatch.config.sections import field_types, settings_from
-from floodwatch.errors import UserError
+from floodwatch.errors import UserError, suggest
 from floodwatch.study.planning.choices import NAMED_MODELS, TRAINING_PIPELINES
 
 
 def settings_in(catalog: DataCatalog) -> Settings:
     return settings_from({name: catalog.load(f"params:{name}") for name in field_types(Settings)})
+
+
+def pipeline_named(names: Sequence[str] | None) -> Pipeline:
+    """The pipelines that `--pipeline` names, as one; with no names, the default one."""
+    for name in set(names or ()) - set(pipelines):
+        raise UserError(f"--pipeline: there is no {name!r}. {suggest(name, pipelines)}")
+    return sum((pipelines[name] for name in names or ["__default__"]), Pipeline([]))
 
 
 def training_pipelines_in(pipeline: Pipeline) -> set[str]:

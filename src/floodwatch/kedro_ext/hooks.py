@@ -10,7 +10,6 @@ from typing import Any
 
 import click
 from kedro.framework.hooks import hook_impl
-from kedro.framework.project import pipelines
 from kedro.io import DataCatalog, DatasetError
 from kedro.pipeline import Node, Pipeline
 
@@ -19,7 +18,7 @@ from floodwatch.engine.leases import Lease
 from floodwatch.engine.store import Artifact, Jobs, Step
 from floodwatch.errors import UserError
 from floodwatch.files.filesystems import is_storage_error, storage_error
-from floodwatch.kedro_ext.catalog import settings_in, training_pipelines_in
+from floodwatch.kedro_ext.catalog import pipeline_named, settings_in, training_pipelines_in
 from floodwatch.kedro_ext.partial_runs import LastParameters, pin_versions
 from floodwatch.kedro_ext.real_results import refuse_to_replace_real_results
 from floodwatch.study.evaluation.matching import has_failed
@@ -61,10 +60,7 @@ class StudyHooks:
         load_calibration(settings.energy)
         check_names(settings)
         # `pipeline` may be a few nodes of what was asked for, and `models` is about the whole.
-        whole = sum(
-            (pipelines[name] for name in run_params["pipeline_names"] or ["__default__"]),
-            Pipeline([]),
-        )
+        whole = pipeline_named(run_params["pipeline_names"])
         check_served(settings, training_pipelines_in(whole))
         if lacking := [name for name in pipeline.inputs() if name not in catalog]:
             raise UserError(

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from kedro.framework.project import pipelines
 from kedro.framework.session import KedroSession
 from kedro.pipeline import Pipeline
 
 from floodwatch.errors import UserError, suggest
+from floodwatch.kedro_ext.catalog import pipeline_named
 
 _NODE_OPTIONS = ("node_names", "from_nodes", "to_nodes")
 _OTHER_FILTERS = {
@@ -22,12 +22,9 @@ class StudySession(KedroSession):
         if options.get("only_missing_outputs"):
             # It would skip a node whose output is of other data or settings.
             raise UserError("Leave out --only-missing-outputs: every run reuses all finished work.")
-        names = (
-            [pipeline_name] if pipeline_name else options.get("pipeline_names") or ["__default__"]
+        pipeline = pipeline_named(
+            [pipeline_name] if pipeline_name else options.get("pipeline_names")
         )
-        for name in set(names) - set(pipelines):
-            raise UserError(f"--pipeline: there is no {name!r}. {suggest(name, pipelines)}")
-        pipeline = sum((pipelines[name] for name in names), Pipeline([]))
         for name in set(options.get("load_versions") or ()) - pipeline.datasets():
             entries = sorted(pipeline.all_outputs())
             raise UserError(
